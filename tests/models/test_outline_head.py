@@ -3,8 +3,8 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from sampfx.engine.muon import MuonAdamW
 from sampfx.models.heads.outline import OUTSIDE, OutlineHead, _classify
-from sampfx.models.muon import MuonAdamW
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.windows import CoarseMasks, Objects, Pyramid
 

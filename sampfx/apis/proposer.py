@@ -14,7 +14,6 @@ from mmengine import Config, DefaultScope
 from mmengine.dataset import Compose
 
 import sampfx.plugin  # noqa: F401
-from sampfx.apis.fingerprints import model_fingerprint
 from sampfx.apis.proposals import Proposals
 from sampfx.apis.shipped_models import DEFAULT_MODEL, find_model
 from sampfx.datasets.lazy_masks import as_compact
@@ -22,6 +21,7 @@ from sampfx.errors import InputError
 from sampfx.io.configs import read_config
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.io.weights import read_weights
+from sampfx.models.fingerprint import model_fingerprint
 from sampfx.models.tiling import Tiler, steps_for_arrays
 from sampfx.models.trained_model import build_trained
 from sampfx.structures.tiles import smallest_tile

@@ -3,11 +3,11 @@
 import argparse
 from pathlib import Path
 
-from sampfx.apis.sources import sources_in
 from sampfx.cli.model_options import add_model_arguments, whole_image_proposer
 from sampfx.cli.printing import print_error
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file
+from sampfx.runs.sources import sources_in
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,12 +4,12 @@ import argparse
 from pathlib import Path
 
 import sampfx
-from sampfx.apis.propose_files import PICTURES_FOLDER, propose_files
-from sampfx.apis.ranks import join_ranks
-from sampfx.apis.sources import sources_in, sources_of
 from sampfx.cli.model_options import add_model_arguments
 from sampfx.cli.run_options import add_launcher_argument, exit_status
 from sampfx.errors import InputError
+from sampfx.runs.propose import PICTURES_FOLDER, propose_files
+from sampfx.runs.ranks import join_ranks
+from sampfx.runs.sources import sources_in, sources_of
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sampfx.apis.ranks import join_ranks
-from sampfx.apis.refine_files import refine_files
 from sampfx.cli.file_options import add_images_argument
 from sampfx.cli.run_options import add_launcher_argument, exit_status
+from sampfx.runs.ranks import join_ranks
+from sampfx.runs.refine import refine_files
 
 if TYPE_CHECKING:
     from sampfx.apis.refinement import Refiner

@@ -2,8 +2,8 @@
 
 import argparse
 
-from sampfx.apis.ranks import LAUNCHERS
-from sampfx.apis.sharded_run import RunSummary
+from sampfx.runs.ranks import LAUNCHERS
+from sampfx.runs.sharded_run import RunSummary
 
 
 def add_launcher_argument(parser: argparse.ArgumentParser) -> None:

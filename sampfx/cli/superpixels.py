@@ -8,10 +8,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from sampfx.apis.superpixel_runs import SuperpixelRun
 from sampfx.cli.printing import print_error
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import average
+from sampfx.runs.superpixels import SuperpixelRun
 from sampfx.superpixels import METHODS
 
 

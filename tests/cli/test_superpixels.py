@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 from skimage import data
 
-from sampfx.apis import superpixel_runs
 from sampfx.cli import main
 from sampfx.evaluation.superpixels import measure
 from sampfx.io.label_maps import read_label_maps, write_label_map
+from sampfx.runs import superpixels as superpixel_runs
 from sampfx.superpixels import segment
 
 PHOTO = data.chelsea()[::5, ::5]

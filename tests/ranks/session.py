@@ -14,8 +14,8 @@ import torch
 from mmengine import Config
 from mmengine.runner import Runner
 
-from sampfx.apis.sharded_run import ShardedRun
 from sampfx.cli import main
+from sampfx.runs.sharded_run import ShardedRun
 
 RANK, report = int(os.environ["RANK"]), {}
 QUICK = Path(__file__).parents[2] / "configs/quick"

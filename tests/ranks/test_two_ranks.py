@@ -11,10 +11,10 @@ import torch
 from mmdet.registry import MODELS
 from mmengine import Config, DefaultScope
 
-from sampfx.apis.ranks import ALONE, join_ranks
 from sampfx.datasets.shapes import ShapesDataset
 from sampfx.errors import InputError
 from sampfx.io.weights import READS_TRAINING_CHECKPOINTS, save_weights
+from sampfx.runs.ranks import ALONE, join_ranks
 
 
 @pytest.fixture(scope="module")

@@ -12,10 +12,10 @@ from tables import PEERS, SCALING, STAGES, duration, faster, memory, scaled, ver
 import sampfx
 from sampfx.apis import proposer as proposer_module
 from sampfx.apis.proposals import Proposals
-from sampfx.apis.propose_files import propose_files
-from sampfx.apis.sources import sources_in
 from sampfx.io.images import read_image
 from sampfx.models.precision import fast_dtype
+from sampfx.runs.propose import propose_files
+from sampfx.runs.sources import sources_in
 from sampfx.superpixels import deepfh
 
 WORK = "Default model, file to 1,000 RLE masks"

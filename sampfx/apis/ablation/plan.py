@@ -18,10 +18,10 @@ from typing import Any
 from mmengine import Config
 
 from sampfx import __version__
-from sampfx.apis.naming import shortest_names
 from sampfx.errors import InputError
 from sampfx.io.configs import read_config
 from sampfx.io.images import PathLike
+from sampfx.io.naming import shortest_names
 
 _BOTH = "model", "data_preprocessor", "custom_hooks", "default_scope"
 TRAINING_FIELDS = (

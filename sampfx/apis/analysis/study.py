@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sampfx.apis.naming import shortest_names
 from sampfx.errors import InputError
 from sampfx.evaluation.figures import Figures
 from sampfx.evaluation.matches import ImageMatches, ImageProposals, Kind, map_results
@@ -20,6 +19,7 @@ from sampfx.evaluation.scoring import ImageScore, Scorer
 from sampfx.io.annotations import Annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import PathLike, read_image
+from sampfx.io.naming import shortest_names
 from sampfx.io.result_writing import RESULTS_NAME
 from sampfx.io.results import read_results
 from sampfx.visualization.report import Section

@@ -2,9 +2,10 @@ import torch
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 
-from sampfx.apis.fingerprints import model_fingerprint, superpixel_fingerprint
 from sampfx.models.backbones.frozen import FrozenBackbone
+from sampfx.models.fingerprint import model_fingerprint
 from sampfx.models.superpixel_generator import SuperpixelGenerator
+from sampfx.runs.fingerprints import superpixel_fingerprint
 
 
 def test_a_frozen_backbones_weights_count_though_no_checkpoint_holds_them():

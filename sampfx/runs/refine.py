@@ -5,24 +5,21 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import starmap
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 
-from sampfx.apis.fingerprints import digest
-from sampfx.apis.ranks import ALONE, Ranks
-from sampfx.apis.sharded_run import RunSummary, ShardedRun
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations, is_annotation_file, read_annotations
+from sampfx.io.digests import digest
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import PathLike, read_image
 from sampfx.io.result_writing import RESULTS_NAME, to_records
 from sampfx.io.results import ImageResults, pair_results, read_results
 from sampfx.io.versions import file_state
+from sampfx.runs.ranks import ALONE, Ranks
+from sampfx.runs.sharded_run import RunSummary, ShardedRun
 from sampfx.structures.masks import CompactMasks
-
-if TYPE_CHECKING:
-    from sampfx.apis.refinement import Refiner
 
 logger = logging.getLogger(__name__)
 
@@ -37,8 +34,13 @@ class GivenMasks:
     fields: list[dict[str, Any]]
 
 
+class Refiner(Protocol):
+    def fingerprint(self) -> str: ...
+    def __call__(self, rgb: np.ndarray, masks: CompactMasks, /) -> CompactMasks: ...
+
+
 def refine_files(
-    load_refiner: Callable[[], "Refiner"],
+    load_refiner: Callable[[], Refiner],
     results: PathLike,
     annotations: PathLike | None,
     folders: Sequence[PathLike],

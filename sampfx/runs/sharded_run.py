@@ -10,10 +10,10 @@ from typing import Any
 
 from tqdm import tqdm
 
-from sampfx.apis.ranks import ALONE, Ranks
 from sampfx.errors import InputError
 from sampfx.io.images import PathLike
 from sampfx.io.result_writing import ResultShards
+from sampfx.runs.ranks import ALONE, Ranks
 
 
 @dataclass(frozen=True)

@@ -4,31 +4,38 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image
 
-from sampfx.apis.fingerprints import digest
-from sampfx.apis.proposals import Proposals
-from sampfx.apis.ranks import ALONE, Ranks
-from sampfx.apis.sharded_run import RunSummary, ShardedRun
-from sampfx.apis.sources import Source
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file, remove_partials
+from sampfx.io.digests import digest
 from sampfx.io.images import PathLike, read_image
 from sampfx.io.versions import file_state
-
-if TYPE_CHECKING:
-    from sampfx.apis.proposer import Proposer
+from sampfx.runs.ranks import ALONE, Ranks
+from sampfx.runs.sharded_run import RunSummary, ShardedRun
+from sampfx.runs.sources import Source
 
 PICTURES_FOLDER = "overlays"
 # Images decoded ahead of the model, and results waiting to be written. This bounds the memory.
 BACKLOG = 2
 
 
+class Proposer(Protocol):
+    """What a run needs of a model, as `sampfx.Proposer` has it."""
+
+    min_score: float | None
+    max_overlap: float | None
+
+    def fingerprint(self) -> str: ...
+    def prepare(self, rgb: np.ndarray, path: PathLike | None = None) -> Any: ...
+    def predict(self, prepared: Any) -> Any: ...
+
+
 def propose_files(
-    proposer: "Proposer",
+    proposer: Proposer,
     sources: Sequence[Source],
     out: PathLike,
     pictures: bool = True,
@@ -57,7 +64,7 @@ def propose_files(
         rgb = read_image(sources[n].path, sources[n].size)
         return rgb, proposer.prepare(rgb, sources[n].path)
 
-    def write(n: int, rgb: np.ndarray, proposals: Proposals) -> None:
+    def write(n: int, rgb: np.ndarray, proposals: Any) -> None:
         run.write(n, proposals.to_coco(sources[n].image_id, sources[n].file_name))
         if pictures:
             drawn = Image.fromarray(proposals.draw(rgb, every))

@@ -9,14 +9,15 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from sampfx.apis.fingerprints import digest, superpixel_fingerprint
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import GroundTruth, Quality, measure
 from sampfx.io.atomic import atomic_file, remove_partials
+from sampfx.io.digests import digest
 from sampfx.io.images import PathLike, name_images, read_image
 from sampfx.io.label_maps import PNG_LABELS, read_label_maps, write_label_map
 from sampfx.io.segmentations import SegmentedImage, read_segmented_images
 from sampfx.ops.regions import resize_labels
+from sampfx.runs.fingerprints import superpixel_fingerprint
 from sampfx.superpixels import Scene, segment
 from sampfx.superpixels.methods import check_settings
 from sampfx.visualization.overlay import LONGEST_SIDE

@@ -1,0 +1,32 @@
+"""A digest of whatever in a model decides its results."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from torch import nn
+
+import sampfx
+from sampfx.io.digests import digest
+from sampfx.models.backbones import feature_cache
+from sampfx.models.backbones.frozen import FrozenBackbone
+from sampfx.models.superpixel_generator import SuperpixelGenerator
+from sampfx.models.trained_model import TrainedModel
+from sampfx.runs.fingerprints import superpixel_fingerprint
+
+
+def model_fingerprint(model: nn.Module, *settings: Any) -> str:
+    """A model's weights, also those that its checkpoint does not hold, and further settings."""
+    return digest(sampfx.__version__, *settings, *_model_parts(model))
+
+
+def _model_parts(model: nn.Module) -> Iterator[Any]:
+
+    yield feature_cache.digest([*model.parameters(), *model.buffers()])
+    for module in model.modules():
+        if isinstance(module, FrozenBackbone):
+            yield module.fingerprint
+        elif isinstance(module, TrainedModel):
+            yield module.config.model
+            yield from _model_parts(module.model)
+        if isinstance(maker := getattr(module, "superpixels", None), SuperpixelGenerator):
+            yield superpixel_fingerprint(maker.method, maker.counts, maker.params)

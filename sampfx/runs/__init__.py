@@ -1,0 +1,1 @@
+"""Long runs over files: their photographs, their output folder, their ranks, and going on."""

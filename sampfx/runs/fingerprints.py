@@ -1,0 +1,28 @@
+"""Digests of whatever decides a result, so that one which is stored is never used when stale."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import sampfx
+from sampfx.io.digests import digest
+from sampfx.io.versions import file_state
+from sampfx.resources import weights_folder
+
+
+def superpixel_fingerprint(method: str, counts: Sequence[int], params: Mapping[str, Any]) -> str:
+    """A method's settings, with the weights and the stored maps that they name or imply."""
+    parts = [sampfx.__version__, method, [*map(int, counts)], [*params], *params.values()]
+    named = {os.fspath(file) for file in weights_folder().glob("*.safetensors")}
+    for value in params.values():
+        for item in value if isinstance(value, list | tuple) else [value]:
+            if isinstance(item, str | os.PathLike):
+                text = os.path.expanduser(item)
+                named.update(text.replace("{count}", str(count)) for count in counts)
+    for name in sorted(named):
+        if os.path.isfile(name):  # by content, since each machine may have a copy of its own
+            parts.append(digest(Path(name).read_bytes()))
+        elif os.path.isdir(name):
+            parts.append([file_state(file) for file in sorted(Path(name).rglob("*"))])
+    return digest(*parts)

@@ -1,53 +1,56 @@
 """The one door for photographs: whatever comes in leaves as upright RGB uint8 (H, W, 3)."""
 
+import io
 import logging
 import os
+import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import IO, Any, Protocol
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
-from PIL.ExifTags import Base as Tag
-from PIL.TiffImagePlugin import TiffImageFile
+from PIL import Image, UnidentifiedImageError
 
 from sampfx.errors import InputError
-from sampfx.io.limits import MAX_IMAGE_GB, MAX_PIXELS, check_file_size, check_size
+from sampfx.io.decoding import FORMATS, decode_file, decode_picture
+from sampfx.io.limits import MAX_IMAGE_GB, MAX_PIXELS, check_byte_count, open_within
+from sampfx.io.pixels import to_rgb
 
 logger = logging.getLogger(__name__)
 
+
+class Tensor(Protocol):
+    """A `torch.Tensor`, named without importing torch."""
+
+    def detach(self) -> Any: ...
+
+
 PathLike = str | os.PathLike
-ImageLike = PathLike | Image.Image | np.ndarray
+Encoded = bytes | bytearray | memoryview | IO[bytes]
+ImageLike = PathLike | Encoded | Image.Image | np.ndarray | Tensor
 
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM")
 SUFFIXES = {".jpg", ".jpeg", ".jfif", ".png", ".tif", ".tiff", ".webp", ".bmp", ".gif"}
-SUFFIXES |= {".ppm", ".pgm"}
+SUFFIXES |= {".ppm", ".pgm", ".jpe", ".mpo", ".jp2", ".j2k", ".avif"}
 # Not decoded, but photographs all the same: they are named rather than passed over.
-SUFFIXES |= {".heic", ".heif", ".avif"}
-# Interpolation overshoots [0, 1] a little; values in [0, 255] or normalised ones lie far outside.
-FLOAT_MARGIN = 0.25
-
-# Pillow's own, lower limit has no setting per call.
-if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS + 1)
+SUFFIXES |= {".heic", ".heif"}
 
 
 def read_image(path: PathLike, size: tuple[int, int] | None = None) -> np.ndarray:
-    """Decode a file and turn it as its EXIF data says. Alpha is dropped.
+    """Decode a file as a viewer shows it: upright, at full contrast, on a ground if it has alpha.
 
     Args:
         path: A file in one of `FORMATS`, within the `limits`.
-        size: The (height, width) that annotations give for it. Another one is an error.
+        size: The (height, width) that annotations give for it, or (0, 0) if they give none.
+            Another one is an error.
 
     Returns:
         (H, W, 3) RGB uint8.
     """
-    with naming_errors(path), open(path, "rb") as file:
-        check_file_size(file, MAX_IMAGE_GB)
-        with Image.open(file, formats=FORMATS) as picture:
-            pixels = _from_pillow(picture, in_place=True)
+    with naming_errors(path):
+        pixels = to_rgb(read_samples(path), any_range=True)
     height, width = pixels.shape[:2]
-    if size is not None and (height, width) != tuple(size):
+    if size is not None and any(size) and (height, width) != tuple(size):
         turned = " (were they made without its EXIF rotation?)" * ((width, height) == tuple(size))
         raise InputError(
             f"{path}: the upright image is {width}x{height}, "
@@ -56,20 +59,64 @@ def read_image(path: PathLike, size: tuple[int, int] | None = None) -> np.ndarra
     return pixels
 
 
-def as_rgb(image: ImageLike) -> np.ndarray:
-    """Convert a path, a PIL image or an array to contiguous, writable (H, W, 3) RGB uint8.
+def read_strengths(path: PathLike) -> np.ndarray:
+    """Read a map of measurements as (H, W) from 0 to 1, at the scale at which it was saved."""
+    with naming_errors(path):
+        samples = np.atleast_3d(read_samples(path))
+    full = {"f": 1}.get(samples.dtype.kind, 255 if samples.itemsize == 1 else 65535)
+    return (samples[..., : 3 if samples.shape[2] > 2 else 1].max(axis=2) / full).clip(0, 1)
 
-    An array is (H, W), or (H, W, C) with grey, grey and alpha, RGB or RGBA channels, and holds
-    uint8, uint16, bool or floats in [0, 1]. One that is right already is not copied.
+
+def read_samples(path: PathLike) -> np.ndarray:
+    """The (H, W) or (H, W, C) values that a file stores. Call it within `naming_errors`."""
+    with open_within(path, MAX_IMAGE_GB) as file:
+        return decode_file(file)
+
+
+def as_rgb(image: ImageLike) -> np.ndarray:
+    """Convert any image to contiguous, writable (H, W, 3) RGB uint8, as `read_image` does a file.
+
+    Args:
+        image: A path; the bytes of an image file, or such a file opened in binary mode; a PIL
+            image; an array; or a tensor. An array is (H, W), or (H, W, C) with grey, grey and
+            alpha, RGB or RGBA channels, and holds bool, integers or floats in [0, 1]. One that is
+            right already is not copied. A tensor may also be (C, H, W) or (1, C, H, W).
     """
     if isinstance(image, str | os.PathLike):
         return read_image(image)
     if isinstance(image, Image.Image):
         with naming_errors(getattr(image, "filename", None) or "the PIL image"):  # it decodes now
-            return _from_pillow(image)
+            return to_rgb(decode_picture(image), any_range=True)
+    if isinstance(image, bytes | bytearray | memoryview) or hasattr(image, "read"):
+        with naming_errors(getattr(image, "name", None) or "the encoded image"):
+            return to_rgb(decode_file(io.BytesIO(_content(image))), any_range=True)
+    # Whoever has a tensor has imported torch.
+    if (torch := sys.modules.get("torch")) and isinstance(image, torch.Tensor):
+        image = _channels_last(image)
     if isinstance(image, np.ndarray):
-        return _from_array(image)
-    raise InputError(f"an image is a path, a PIL image or an array; got {type(image).__name__}")
+        return to_rgb(image)
+    raise InputError(
+        "an image is a path, bytes, a binary file, a PIL image, an array or a tensor; "
+        f"got {type(image).__name__}"
+    )
+
+
+def _content(encoded: Any) -> bytes:
+    if isinstance(encoded, io.TextIOBase):
+        raise InputError("it is open as text; open it with the mode 'rb'")
+    content = encoded.read() if hasattr(encoded, "read") else encoded
+    if not len(content):
+        raise InputError("it is empty, or has been read to its end already")
+    check_byte_count(len(content), MAX_IMAGE_GB)
+    return content
+
+
+def _channels_last(tensor: Any) -> np.ndarray:
+    tensor = tensor.detach().cpu()
+    array = (tensor.float() if tensor.is_floating_point() else tensor).numpy()  # no bfloat16
+    if array.ndim == 4 and len(array) == 1:
+        array = array[0]
+    return array.transpose(1, 2, 0) if array.ndim == 3 and len(array) <= 4 else array
 
 
 @contextmanager
@@ -81,6 +128,8 @@ def naming_errors(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: not an image in one of {', '.join(FORMATS)}") from None
     except Image.DecompressionBombError:
         raise InputError(f"{path}: more than {MAX_PIXELS // 10**6} megapixels") from None
+    except MemoryError:
+        raise InputError(f"{path}: too large for the memory that is free") from None
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise InputError(f"{path}: {reason}") from None
@@ -136,55 +185,3 @@ def _walk(folder: Path, skipped: Path | None) -> Iterator[Path]:
         for name in sorted(names):
             if not name.startswith(".") and os.path.splitext(name)[1].lower() in SUFFIXES:
                 yield Path(parent, name)
-
-
-def _from_pillow(picture: Image.Image, in_place: bool = False) -> np.ndarray:
-    check_size(picture.height, picture.width)
-    if isinstance(picture, TiffImageFile):
-        _check_tiff(picture)
-    if in_place:  # spares a copy of a picture that is not the caller's
-        ImageOps.exif_transpose(picture, in_place=True)
-    else:
-        picture = ImageOps.exif_transpose(picture)
-    if picture.mode.startswith(("I", "F")):  # Pillow's conversion would clip these at 255
-        pixels = np.asarray(picture)
-        if picture.mode == "I" and pixels.min() >= 0 and pixels.max() < 2**16:
-            pixels = pixels.astype(np.uint16)
-        return _from_array(pixels)
-    if picture.mode != "RGB":
-        picture = picture.convert("RGBA")  # straight to RGB, Pillow warns of transparent palettes
-    return _from_array(np.asarray(picture))
-
-
-def _check_tiff(picture: TiffImageFile) -> None:
-    """Refuse the two layouts for which Pillow gives wrong pixels and no error."""
-    tags = picture.tag_v2
-    if 16 not in tags.get(Tag.BitsPerSample, ()):
-        return
-    if tags.get(Tag.PhotometricInterpretation) == 0:
-        raise InputError("a 16-bit TIFF in which 0 is white cannot be read; save it as PNG")
-    planar = tags.get(Tag.PlanarConfiguration) == 2 and len(picture.getbands()) > 1
-    if planar and tags.get(Tag.Compression, 1) == 1:
-        raise InputError("a 16-bit TIFF of raw colour planes cannot be read; save it compressed")
-
-
-def _from_array(pixels: np.ndarray) -> np.ndarray:
-    received = f"got {pixels.dtype} of shape {pixels.shape}"
-    if pixels.ndim == 2:
-        pixels = pixels[..., None]
-    if pixels.ndim != 3 or pixels.shape[2] > 4 or pixels.size == 0:
-        raise InputError(f"an image is (H, W) or (H, W, C) with 1 to 4 channels last; {received}")
-    check_size(*pixels.shape[:2])
-    pixels = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
-    if pixels.dtype.kind == "u" and pixels.itemsize == 2:
-        pixels = pixels >> 8  # as Pillow reads 16-bit colour files
-    elif pixels.dtype.kind in "fb":
-        low, high = float(pixels.min()), float(pixels.max())
-        if not -FLOAT_MARGIN <= low <= high <= 1 + FLOAT_MARGIN:  # NaN fails this too
-            raise InputError(f"a float image lies in [0, 1]; {received} from {low:g} to {high:g}")
-        pixels = np.rint(pixels.astype(np.float32).clip(0, 1) * 255)
-    elif pixels.dtype != np.uint8:
-        raise InputError(f"an image holds uint8, uint16 or floats in [0, 1]; {received}")
-    if pixels.shape[2] == 1:
-        pixels = pixels.repeat(3, axis=2)
-    return np.require(pixels, np.uint8, ["C_CONTIGUOUS", "WRITEABLE"])

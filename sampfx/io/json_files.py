@@ -7,7 +7,7 @@ import os
 import re
 
 from sampfx.errors import InputError
-from sampfx.io.limits import check_file_size
+from sampfx.io.limits import check_byte_count
 
 _HEAD = 4096
 
@@ -16,9 +16,9 @@ def map_json(path: str | os.PathLike, gigabytes: int) -> memoryview:
     """Return a file's content as UTF-8 without a byte order mark. UTF-8 is mapped, not loaded."""
     try:
         with open(path, "rb") as file:
-            check_file_size(file, gigabytes)
             # A pipe, like an empty file, has no size and cannot be mapped.
             size = os.fstat(file.fileno()).st_size
+            check_byte_count(size, gigabytes)
             data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) if size else file.read()
         head = data[:_HEAD]
         encoding = json.detect_encoding(head)

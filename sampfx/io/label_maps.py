@@ -12,7 +12,7 @@ from PIL.PngImagePlugin import PngImageFile
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file
 from sampfx.io.images import PathLike, naming_errors
-from sampfx.io.limits import MAX_LABEL_MAP_GB, check_file_size, check_size
+from sampfx.io.limits import MAX_LABEL_MAP_GB, check_size, open_within
 
 SUFFIXES = (".png", ".csv", ".mat")
 PNG_LABELS = 2**16
@@ -28,8 +28,7 @@ def read_label_maps(path: PathLike) -> list[np.ndarray]:
     reader = readers.get(Path(path).suffix.lower())
     if reader is None:
         raise InputError(f"{path}: a label map is one of {', '.join(SUFFIXES)}")
-    with naming_errors(path), open(path, "rb") as file:
-        check_file_size(file, MAX_LABEL_MAP_GB)
+    with naming_errors(path), open_within(path, MAX_LABEL_MAP_GB) as file:
         maps = reader(file)
         for labels in maps:
             if labels.ndim != 2 or labels.shape != maps[0].shape:

@@ -1,6 +1,7 @@
 """How large an input may be. docs/inputs.md states these limits."""
 
 import os
+import stat
 from typing import BinaryIO
 
 from sampfx.errors import InputError
@@ -30,6 +31,15 @@ def check_size(height: int, width: int) -> None:
         raise InputError(f"{width}x{height} has a side of more than {MAX_SIDE:,} pixels")
 
 
-def check_file_size(file: BinaryIO, gigabytes: int) -> None:
-    if (size := os.fstat(file.fileno()).st_size) > gigabytes * 10**9:
-        raise InputError(f"its {size / 10**9:.1f} GB are more than the limit of {gigabytes} GB")
+def open_within(path: str | os.PathLike, gigabytes: int) -> BinaryIO:
+    """Open a regular file of at most this size. Opening a pipe would wait for its writer."""
+    status = os.stat(path)
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+        raise InputError("it is a pipe or a device, not a file")
+    check_byte_count(status.st_size, gigabytes)
+    return open(path, "rb")
+
+
+def check_byte_count(count: int, gigabytes: int) -> None:
+    if count > gigabytes * 10**9:
+        raise InputError(f"its {count / 10**9:.1f} GB are more than the limit of {gigabytes} GB")

@@ -3,14 +3,13 @@
 import functools
 import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.io.images import SUFFIXES, PathLike, read_image
+from sampfx.io.images import SUFFIXES, PathLike, read_strengths
 from sampfx.ops.label_overlap import boundaries
 from sampfx.superpixels.parameters import check_choice
 from sampfx.superpixels.scene import Scene
@@ -109,10 +108,7 @@ def _load_forest(model: str, _changed: int) -> Any:
 
 
 def _folder(scene: Scene, folder: PathLike) -> np.ndarray:
-    def read(file: Path) -> np.ndarray:
-        return read_image(file).max(axis=2)
-
-    return scene.stored_map(folder, (".png", *sorted(SUFFIXES - {".png"})), read) / 255
+    return scene.stored_map(folder, (".png", *sorted(SUFFIXES - {".png"})), read_strengths)
 
 
 def _truth(scene: Scene, _: None) -> np.ndarray:

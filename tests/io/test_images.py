@@ -1,13 +1,14 @@
+import io
 import os
 
 import cv2
 import numpy as np
 import pytest
-import tifffile
+import torch
 from PIL import Image
 
 from sampfx.errors import InputError
-from sampfx.io.images import as_rgb, find_images, name_images, read_image
+from sampfx.io.images import as_rgb, find_images, name_images, read_image, read_strengths
 
 RGB = np.random.default_rng(0).integers(0, 4, (6, 9, 3), dtype=np.uint8) * 85
 GREY = RGB[..., :1].repeat(3, axis=2)
@@ -45,18 +46,6 @@ def test_sixteen_bits_are_scaled_not_clipped(tmp_path, suffix):
     cv2.imwrite(str(tmp_path / f"colour.{suffix}"), RGB[..., ::-1].astype(np.uint16) * 257)
     np.testing.assert_array_equal(read_image(tmp_path / f"grey.{suffix}"), GREY)
     np.testing.assert_array_equal(read_image(tmp_path / f"colour.{suffix}"), RGB)
-
-
-def test_sixteen_bit_tiffs_are_read_rightly_or_refused(tmp_path):
-    path, planes = tmp_path / "a.tif", RGB.transpose(2, 0, 1).astype(np.uint16) * 257
-    tifffile.imwrite(path, planes, photometric="rgb", planarconfig="separate", compression="zlib")
-    np.testing.assert_array_equal(read_image(path), RGB)
-    tifffile.imwrite(path, planes, photometric="rgb", planarconfig="separate")
-    with pytest.raises(InputError, match="a.tif: .*colour planes"):
-        read_image(path)
-    tifffile.imwrite(path, planes[0], photometric="miniswhite")
-    with pytest.raises(InputError, match="a.tif: .*0 is white"):
-        read_image(path)
 
 
 @pytest.mark.parametrize("suffix", ["png", "tif", "webp"])
@@ -101,7 +90,7 @@ def test_missing_file_is_named(tmp_path):
         (RGB / 255).astype(np.float16),
         np.asfortranarray(RGB),
         np.broadcast_to(RGB, RGB.shape),
-        np.dstack([RGB, GREY[..., 0]]),
+        np.dstack([RGB, np.full((6, 9), 255, np.uint8)]),
     ],
 )
 def test_arrays_of_every_kind_give_the_same_pixels(array):
@@ -124,6 +113,44 @@ def test_arrays_of_every_kind_give_the_same_pixels(array):
 def test_wrong_array_shows_what_was_received(image, shown):
     with pytest.raises(InputError, match=shown):
         as_rgb(image)
+
+
+def test_bytes_and_open_files_are_decoded(tmp_path):
+    Image.fromarray(RGB).save(path := tmp_path / "a.png")
+    content = path.read_bytes()
+    with path.open("rb") as file:
+        for image in (content, bytearray(content), memoryview(content), io.BytesIO(content), file):
+            np.testing.assert_array_equal(as_rgb(image), RGB)
+        with pytest.raises(InputError, match="a.png: .*read to its end"):
+            as_rgb(file)
+    with path.open() as file, pytest.raises(InputError, match="a.png: it is open as text"):
+        as_rgb(file)
+    with pytest.raises(InputError, match="the encoded image: not an image"):
+        as_rgb(b"<html>")
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.float32, torch.float16, torch.bfloat16])
+def test_tensors_have_their_channels_first_or_last(dtype):
+    last = torch.from_numpy(RGB)
+    if dtype.is_floating_point:
+        last = (last / 255).to(dtype).requires_grad_()
+    for tensor in (last, last.permute(2, 0, 1), last.permute(2, 0, 1)[None]):
+        np.testing.assert_array_equal(as_rgb(tensor), RGB)
+    np.testing.assert_array_equal(as_rgb(last[None, ..., 0]), GREY)
+    with pytest.raises(InputError, match=r"\(2, 3, 6, 9\)"):
+        as_rgb(last.permute(2, 0, 1).expand(2, -1, -1, -1))
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+def test_a_pipe_is_named_and_not_waited_for(tmp_path):
+    os.mkfifo(tmp_path / "a.jpg")
+    with pytest.raises(InputError, match="a.jpg: it is a pipe"):
+        read_image(tmp_path / "a.jpg")
+
+
+def test_strengths_keep_their_scale(tmp_path):
+    Image.fromarray(np.uint16([[0, 13107]])).save(tmp_path / "weak.png")
+    np.testing.assert_allclose(read_strengths(tmp_path / "weak.png"), [[0, 0.2]])
 
 
 def test_folders_give_distinct_names_and_pass_over_other_files(tmp_path):

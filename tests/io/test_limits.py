@@ -74,6 +74,7 @@ CASES = [
     ("read_image", "large.png", png(14_200, 14_200), "200 megapixels"),
     ("read_image", "huge.png", png(60_000, 60_000), "200 megapixels"),
     ("read_image", "long.png", png(1, 10**8), "side of more than 1,000,000"),
+    ("read_image", "roomy.png", png(14_000, 14_000), "too large for the memory"),
     ("read_image", "heavy.webp", sparse(b"RIFF\xff\xff\xff\xffWEBPVP8 ", 4.1), "limit of 4 GB"),
     ("read_label_maps", "map.png", png(60_000, 60_000), "200 megapixels"),
     ("read_label_maps", "map.csv", sparse(b"1,2", 1.1), "limit of 1 GB"),

@@ -1,0 +1,191 @@
+"""From an image file to its upright samples, with all their bits, bands and alpha.
+
+Pillow decodes what it can represent. It has no mode for colour of more than 8 bits, nor for the
+bands of a TIFF, and drops the rest without an error. OpenCV and tifffile decode those.
+
+Samples are (H, W) or (H, W, C), as `pixels.to_rgb` takes them.
+"""
+
+from importlib.util import find_spec
+from typing import IO, Any
+
+import numpy as np
+import tifffile
+from PIL import Image, ImageOps
+from PIL.ExifTags import Base as Tag
+from tifffile import EXTRASAMPLE, PHOTOMETRIC
+
+from sampfx.errors import InputError
+from sampfx.io.limits import MAX_PIXELS, check_size
+
+FORMATS: tuple[str, ...] = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000")
+FORMATS += ("AVIF",) if find_spec("PIL._avif") else ()
+TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+# What tifffile's letters for the axes of a stack mean.
+AXES = {"C": "channels", "S": "bands", "Z": "slices", "T": "frames"}
+
+# Pillow's own, lower limit has no setting per call.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS + 1)
+
+
+def decode_file(file: IO[bytes]) -> np.ndarray:
+    """Decode a file that can seek. Of an animation that is the first frame."""
+    if file.read(4) in TIFF_STARTS and (samples := _from_tiff(file)) is not None:
+        return samples
+    with Image.open(file, formats=FORMATS) as picture:
+        return _from_pillow(picture, in_place=True)
+
+
+def decode_picture(picture: Image.Image) -> np.ndarray:
+    """Decode a caller's picture at the frame that it is on, and leave it as it is."""
+    if picture.format == "TIFF":
+        tags, file = getattr(picture, "tag_v2", {}), _undecoded(picture)
+        if file and (samples := _from_tiff(file, picture.tell())) is not None:
+            return samples
+        if len(picture.getbands()) == 1 < (bands := tags.get(Tag.SamplesPerPixel, 1)):
+            raise InputError(f"Pillow has loaded one of its {bands} bands; give the path instead")
+    return _from_pillow(picture, in_place=False)
+
+
+def _undecoded(picture: Any) -> IO[bytes] | None:
+    """The file of a picture whose pixels are not loaded, and so cannot have been changed."""
+    return picture.fp if getattr(picture, "tile", None) else None
+
+
+def _from_pillow(picture: Image.Image, in_place: bool) -> np.ndarray:
+    check_size(picture.height, picture.width)
+    if (file := _undecoded(picture)) and _has_deep_colour(picture):
+        file.seek(0)
+        samples = _from_opencv(content := file.read())[0]
+        if picture.format != "PNG" or b"eXIf" not in content:  # asking would load the picture
+            return samples
+        with Image.open(file, formats=FORMATS) as twin:
+            return _upright(samples, twin.getexif().get(Tag.Orientation, 1))
+    if in_place:  # spares a copy of a picture that is not the caller's
+        ImageOps.exif_transpose(picture, in_place=True)
+    else:
+        picture = ImageOps.exif_transpose(picture)
+    key = picture.info.get("transparency")
+    if picture.mode.startswith(("I", "F")):  # Pillow's conversion would clip these at 255
+        grey = np.asarray(picture)
+        return grey if key is None else np.dstack([grey, grey != key])
+    return np.asarray(picture if picture.mode == "RGB" and key is None else picture.convert("RGBA"))
+
+
+def _has_deep_colour(picture: Any) -> bool:
+    if picture.mode not in ("LA", "RGB", "RGBA"):
+        return False
+    layout = picture.tile[0][3]
+    if picture.format == "PNG":
+        return ";16" in layout
+    if picture.format == "PPM":
+        return isinstance(layout, tuple) and layout[-1] > 255
+    return picture.format == "JPEG2000" and picture.mode != "LA"  # Pillow does not tell its depth
+
+
+def _from_opencv(content: bytes, pages: int = 1) -> list[np.ndarray]:
+    import cv2  # slow to import
+
+    data = np.frombuffer(content, np.uint8)
+    done, found = cv2.imdecodemulti(data, cv2.IMREAD_UNCHANGED, range=(0, pages))
+    if not done or len(found) < pages:
+        raise InputError("it is truncated or damaged")
+    return [page if page.ndim == 2 else page[..., [2, 1, 0, 3][: page.shape[2]]] for page in found]
+
+
+def _upright(samples: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation in (5, 6, 7, 8):
+        samples = samples.swapaxes(0, 1)
+    rows, columns = orientation in (3, 4, 7, 8), orientation in (2, 3, 6, 7)
+    return samples[:: -1 if rows else 1, :: -1 if columns else 1]
+
+
+def _from_tiff(file: IO[bytes], frame: int | None = None) -> np.ndarray | None:
+    """The samples of a TIFF, or None for an ordinary one, which Pillow reads in any compression.
+
+    Args:
+        frame: The page to take from a stack. Without one, a stack is an error.
+    """
+    file.seek(0)
+    with tifffile.TiffFile(file, name="image.tif") as tiff:  # type: ignore[arg-type]
+        if not tiff.pages:
+            raise InputError("it is truncated or damaged")
+        source = _one_picture(tiff, frame)
+        page = source.keyframe
+        check_size(page.imagelength, page.imagewidth)
+        channels = source.size // page.size
+        is_grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
+        bands, has_alpha = _bands(page, channels, is_grey)
+        is_deep = page.bitspersample > 8 and (is_grey or page.photometric == PHOTOMETRIC.RGB)
+        if not (is_deep or channels > 1 or (is_grey and page.samplesperpixel > 1 + has_alpha)):
+            return None
+        if _tifffile_decodes(page):
+            planes = np.moveaxis(source.asarray(), [*map(source.axes.index, "YX")], (0, 1))
+            planes = planes.reshape(*planes.shape[:2], -1)
+            samples = _upright(planes, page.tags.valueof("Orientation", 1))
+        elif page.samplesperpixel == 1 or (not is_grey and page.planarconfig == 1):
+            file.seek(0)
+            samples = np.dstack(_from_opencv(file.read(), (frame or 0) + channels)[-channels:])
+        else:
+            layout = f"{page.samplesperpixel} bands of {page.bitspersample} bits"
+            raise InputError(
+                f"a TIFF of {layout} in {tifffile.COMPRESSION(page.compression).name} compression "
+                "cannot be read; save it with deflate, or install imagecodecs"
+            )
+    colours, alpha = samples[..., :bands], samples[..., bands : bands + has_alpha]
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        colours = ~colours if colours.dtype.kind == "u" else -colours
+    if has_alpha and page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,):
+        straight = colours * (float(alpha.max()) / np.where(alpha > 0, alpha, 1))
+        colours = straight.clip(None, alpha.max()).astype(samples.dtype)
+    if bands == 2:  # as red and green
+        colours = np.dstack([colours, np.full_like(colours[..., :1], np.nanmin(colours))])
+    return np.dstack([colours, alpha]) if has_alpha else colours
+
+
+def _one_picture(tiff: tifffile.TiffFile, frame: int | None) -> Any:
+    """The page, or the series of pages that are one picture's channels."""
+    first = tiff.pages.first
+    if first.is_dng or (first.is_reduced and first.subifds):
+        raise InputError("a camera's raw file cannot be read; develop it to JPEG, PNG or TIFF")
+    main, *others = tiff.series
+    stacked = {
+        axis: count
+        for axis, count in zip(main.axes, main.shape, strict=True)
+        if axis not in "YXS" and count > 1
+    }
+    if set(stacked) == {"C"} and first.samplesperpixel == 1 and not frame:
+        return main
+    if frame is not None:
+        return tiff.pages.get(frame, aspage=True)
+    # Previews, the levels of a pyramid and masks are no pictures of their own.
+    pages = [series.keyframe for series in others]
+    more = sum(not (p.is_reduced or p.is_mask or 4 * p.size <= first.size) for p in pages)
+    if stacked or more:
+        layout = " by ".join(f"{n} {AXES.get(axis, 'pages')}" for axis, n in stacked.items())
+        raise InputError(
+            f"it is a TIFF stack of {layout or f'{more + 1} pages'}, not one picture; "
+            "save each as a file, or a projection of them"
+        )
+    return first
+
+
+def _bands(page: tifffile.TiffPage, channels: int, is_grey: bool) -> tuple[int, bool]:
+    """The number of bands that make the picture, and whether alpha follows them."""
+    count, extra = page.samplesperpixel * channels, page.extrasamples
+    if not is_grey and channels == 1:
+        return 3, count > 3 and extra[:1] != (EXTRASAMPLE.UNSPECIFIED,)
+    has_alpha = channels == 1 and bool(extra) and extra[-1] != EXTRASAMPLE.UNSPECIFIED
+    if count - has_alpha > 3:
+        raise InputError(
+            f"it is a TIFF of {count - has_alpha} {'bands' if channels == 1 else 'channels'}, "
+            "and does not say which are red, green and blue; save those three, or one"
+        )
+    return count - has_alpha, has_alpha
+
+
+def _tifffile_decodes(page: tifffile.TiffPage) -> bool:
+    """Without imagecodecs it lacks LZW, JPEG, the predictor for floats and packed samples."""
+    is_plain = page.compression in (1, 8, 32773, 32946, 34925) and page.predictor in (1, 2)
+    return (is_plain and page.bitspersample in (8, 16, 32, 64)) or bool(find_spec("imagecodecs"))

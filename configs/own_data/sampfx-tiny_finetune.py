@@ -4,6 +4,7 @@ _base_ = "sampfx::sampfx/sampfx-tiny.py"
 ann_file = "data/mine/train.json"
 images = "data/mine/images"
 shapes = "masks"  # "boxes" for annotations without masks
+crowds_as = None  # "objects" for CVAT's brush masks, which it marks iscrowd=1
 input_size = 896  # as `sampfx inspect` advises
 tile = None  # likewise
 steps = 400  # of one image each
@@ -37,6 +38,7 @@ data = dict(
     ann_file=ann_file,
     data_prefix=dict(img=images),
     shapes=shapes,
+    crowds_as=crowds_as,
 )
 train_dataloader = dict(
     dataset=dict(**data, split=dict(part="train", holdout=0.1), pipeline=train_pipeline)

@@ -10,7 +10,7 @@ from tqdm import tqdm
 from sampfx.apis.proposer import Proposer
 from sampfx.errors import InputError
 from sampfx.evaluation.figures import Figures
-from sampfx.io.annotations import read_annotations
+from sampfx.io.annotations import CrowdsAs, read_annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import ImageLike, PathLike, as_rgb, read_image
 from sampfx.models.tracing import Trace
@@ -43,6 +43,7 @@ def window_figures(
     folders: Sequence[PathLike] = (),
     show_progress: bool = False,
     on_failure: Callable[[InputError], None] | None = None,
+    crowds_as: CrowdsAs = None,
 ) -> Figures:
     """Each of `WINDOW_MEASURES` on each level and on all, named like `windows pruned S8`.
 
@@ -52,8 +53,9 @@ def window_figures(
         folders: Of its photographs. By default they are looked for near it.
         on_failure: Takes the error of a photograph that cannot be read, which then does not count.
             By default that error is raised.
+        crowds_as: As in `read_annotations`.
     """
-    known = read_annotations(annotations)
+    known = read_annotations(annotations, crowds_as=crowds_as)
     pairs = list(zip(known.images, locate_images(known, folders), strict=True))
     tallies = {}
     for image, path in tqdm(pairs, unit="image", disable=None if show_progress else True):

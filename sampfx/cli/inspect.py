@@ -6,9 +6,10 @@ from dataclasses import asdict
 
 import numpy as np
 
+from sampfx.cli.file_options import add_crowds_argument
 from sampfx.errors import InputError
 from sampfx.evaluation.level_fit import ADAPTIVE, FIXED, ObjectSizes, advise, count_on_levels
-from sampfx.io.annotations import read_annotations
+from sampfx.io.annotations import Shapes, read_annotations
 
 # Each kind of head with the levels and the input size of its standard model.
 MODELS = {
@@ -22,6 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("annotations", metavar="ANNOTATIONS", help="a COCO or LVIS annotation file")
     add("--boxes", action="store_true", help="for annotations without masks")
+    add_crowds_argument(parser)
     add("--model", choices=MODELS, default="sampfx", help="its family (default: %(default)s)")
     add("--levels", nargs="+", type=int, metavar="STRIDE", help="instead of the model's")
     add("--input-size", type=int, metavar="PIXELS", help="the longer side, instead of the model's")
@@ -35,7 +37,8 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"{name} must be positive; got {value}")
     heads, levels, input_size = MODELS[args.model]
     input_size = args.input_size or input_size
-    images = read_annotations(args.annotations, "boxes" if args.boxes else "masks").images
+    shapes: Shapes = "boxes" if args.boxes else "masks"
+    images = read_annotations(args.annotations, shapes, args.crowds_as).images
     objects = ObjectSizes.of([(i.boxes[~i.crowds], i.height, i.width) for i in images])
     if not (total := len(objects.sizes)):
         raise InputError(f"{args.annotations}: it holds only crowd regions")

@@ -3,11 +3,12 @@
 import argparse
 from dataclasses import replace
 
+from sampfx.cli.file_options import add_crowds_argument
 from sampfx.errors import InputError
 from sampfx.evaluation.classes import category_ids
 from sampfx.evaluation.recall import BUDGETS, SIZE_RANGES
 from sampfx.evaluation.scoring import Scorer
-from sampfx.io.annotations import Annotations, read_annotations
+from sampfx.io.annotations import Annotations
 
 
 def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,6 +29,7 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--relative", action="store_true", help="--sizes are shares of the image's area")
     add("--boxes", action="store_true", help="score boxes only, for annotations without masks")
+    add_crowds_argument(parser)
     add(
         "--seen",
         nargs="+",
@@ -54,8 +56,9 @@ def read_scoring(args: argparse.Namespace, boundaries: bool) -> tuple[Scorer, An
         boundaries=boundaries,
         superpixels=args.superpixels,
         use_masks=not args.boxes,
+        crowds_as=args.crowds_as,
     )
-    annotations = read_annotations(args.annotations, "boxes" if args.boxes else "masks")
+    annotations = scorer.read(args.annotations)
     if args.seen:
         scorer = replace(scorer, seen=category_ids(annotations, args.seen))
     return scorer, annotations

@@ -8,6 +8,7 @@ from typing import Any
 from tqdm import tqdm
 
 from sampfx.apis.tuning import OBJECTIVES, Trial, Tuner, config_fragment, load_sample
+from sampfx.cli.file_options import add_crowds_argument
 from sampfx.cli.printing import print_error
 from sampfx.cli.superpixels import add_method_arguments, literal
 from sampfx.errors import InputError
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("images", metavar="FOLDER", help="photographs")
     add("--annotations", required=True, help="a COCO or LVIS file, or a folder of label maps")
+    add_crowds_argument(parser)
     add("-o", "--out", required=True, help="the config fragment (.py); with --sweep, a plot (.png)")
     add_method_arguments(parser)
     add("--counts", type=int, nargs="+", required=True, metavar="N", help="one for each level")
@@ -48,7 +50,7 @@ def run(args: argparse.Namespace) -> int:
         raise InputError(f"{args.out}: the output is a {suffix} file")
     start, space = dict(args.set), dict(args.search)
     check_settings(args.method, args.counts, dict.fromkeys(space) | start)
-    found = read_segmented_images(args.images, args.annotations)
+    found = read_segmented_images(args.images, args.annotations, args.crowds_as)
     if args.limit < 1 or not 0 <= args.skip < len(found):
         raise InputError(
             f"--skip {args.skip} --limit {args.limit} leaves none of {len(found)} images"

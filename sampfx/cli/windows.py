@@ -3,7 +3,7 @@
 import argparse
 import json
 
-from sampfx.cli.file_options import add_images_argument
+from sampfx.cli.file_options import add_crowds_argument, add_images_argument
 from sampfx.cli.model_options import add_model_arguments, whole_image_proposer
 from sampfx.cli.printing import markdown_table, print_error, with_interval
 from sampfx.errors import InputError
@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("annotations", metavar="ANNOTATIONS", help="a COCO or LVIS annotation file")
     add_images_argument(parser)
+    add_crowds_argument(parser)
     add("--json", action="store_true", help="print one object, with -1 where nothing was counted")
     add_model_arguments(parser)
 
@@ -28,7 +29,7 @@ def run(args: argparse.Namespace) -> int:
         status = 2
         print_error(error)
 
-    figures = window_figures(proposer, args.annotations, args.images, True, report)
+    figures = window_figures(proposer, args.annotations, args.images, True, report, args.crowds_as)
     values, spans, totals = figures.summary(), figures.intervals(), figures.totals()
     if args.json:
         print(json.dumps(values))

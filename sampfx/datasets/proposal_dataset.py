@@ -11,8 +11,16 @@ from mmdet.registry import DATASETS
 
 from sampfx.datasets.label_sources import add_model_labels, fit_to_box, redraw_outlines
 from sampfx.errors import InputError
-from sampfx.io.annotations import AnnotatedImage, Annotations, Id, Shapes, read_annotations
+from sampfx.io.annotations import (
+    AnnotatedImage,
+    Annotations,
+    CrowdsAs,
+    Id,
+    Shapes,
+    read_annotations,
+)
 from sampfx.io.image_folders import locate_images
+from sampfx.io.images import read_image
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +50,8 @@ class ProposalDataset(BaseDetDataset):
             Each takes the place of the outline that it fits.
         model_labels: COCO results of a teacher on the same images. Its masks join the objects
             under label 1, "model-labelled".
+        crowds_as: What `iscrowd=1` marks: "objects", as CVAT's brush masks are, or "crowds".
+            Needed unless it is as rare as in COCO.
         kwargs: Those of mmdet's data sets, such as `ann_file`, `data_root`, `indices` and
             `filter_cfg=dict(filter_empty_gt=True, min_size=32)`.
     """
@@ -57,10 +67,12 @@ class ProposalDataset(BaseDetDataset):
         fit_to_boxes: bool = False,
         model_outlines: str | None = None,
         model_labels: str | None = None,
+        crowds_as: CrowdsAs = None,
         **kwargs: Any,
     ) -> None:
         self.split = split
         self.shapes = shapes
+        self.crowds_as = crowds_as
         self.classes = classes
         self.fit_to_boxes = fit_to_boxes
         self.model_outlines = model_outlines
@@ -74,7 +86,9 @@ class ProposalDataset(BaseDetDataset):
         super().__init__(data_prefix=data_prefix or {}, **kwargs)
 
     def load_data_list(self) -> list[dict]:
-        annotations = read_annotations(self.ann_file, self.shapes)
+        annotations = read_annotations(self.ann_file, self.shapes, self.crowds_as)
+        if all(image.crowds.all() for image in annotations.images):
+            raise InputError(f"{self.ann_file}: it has only crowd regions, and no object")
         labels = None if self.classes is None else _labels(annotations, self.classes)
         folders = [self.data_prefix[key] for key in ("img", "img_path") if key in self.data_prefix]
         paths = locate_images(annotations, folders)
@@ -88,6 +102,9 @@ class ProposalDataset(BaseDetDataset):
         # Now, rather than hours into a training.
         if missing := [info["img_path"] for info in infos if not os.path.isfile(info["img_path"])]:
             raise InputError(f"{self.ann_file}: {len(missing)} images are missing: {missing[0]}")
+        for info in infos:
+            if not info["height"]:
+                info["height"], info["width"] = read_image(info["img_path"]).shape[:2]
         if self.fit_to_boxes:
             for instance in (instance for info in infos for instance in info["instances"]):
                 instance["mask"] = fit_to_box(instance["mask"], instance["bbox"])

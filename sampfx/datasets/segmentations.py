@@ -8,6 +8,7 @@ from mmcv.transforms import BaseTransform
 from mmdet.registry import DATASETS, TRANSFORMS
 from mmengine.dataset import BaseDataset
 
+from sampfx.io.annotations import CrowdsAs
 from sampfx.io.segmentations import read_segmented_images
 
 
@@ -18,15 +19,23 @@ class SegmentationDataset(BaseDataset):
     Args:
         ann_file: A folder of label maps or a COCO or LVIS file, as `read_segmented_images` takes.
         data_prefix: `dict(img=FOLDER)`, the photographs. Both are relative to `data_root`.
+        crowds_as: What `iscrowd=1` marks in a COCO file: "objects" or "crowds".
     """
 
     METAINFO = {"classes": ("object",)}
 
-    def __init__(self, ann_file: str, data_prefix: dict | None = None, **kwargs: Any) -> None:
+    def __init__(
+        self,
+        ann_file: str,
+        data_prefix: dict | None = None,
+        crowds_as: CrowdsAs = None,
+        **kwargs: Any,
+    ) -> None:
+        self.crowds_as = crowds_as
         super().__init__(ann_file=ann_file, data_prefix=data_prefix or {"img": ""}, **kwargs)
 
     def load_data_list(self) -> list[dict]:
-        found = read_segmented_images(self.data_prefix["img"], self.ann_file)
+        found = read_segmented_images(self.data_prefix["img"], self.ann_file, self.crowds_as)
         return [
             {"img_id": item.name, "img_path": os.fspath(item.path), "segmented_image": item}
             for item in found

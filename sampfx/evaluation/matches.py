@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -17,6 +18,7 @@ from numpy.typing import ArrayLike
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations, Id
 from sampfx.io.results import ImageResults, pair_results
+from sampfx.ops.mask_overlap import overlapping_boxes
 from sampfx.ops.matching import match_greedily
 from sampfx.ops.threads import Item, Result, thread_count
 from sampfx.structures.masks import CompactMasks
@@ -47,16 +49,21 @@ class Overlaps:
     object_count: int
 
     @classmethod
-    def from_matrix(cls, ious: np.ndarray) -> "Overlaps":
-        """Reduce the (G, N) IoU of objects with proposals that are ranked best first."""
-        best = np.maximum.accumulate(ious, axis=1)
-        wanted = ious >= MIN_IOU
-        wanted[:, :1] |= ious[:, :1] > 0
-        wanted[:, 1:] |= ious[:, 1:] > best[:, :-1]
-        objects, ranks = np.divmod(np.flatnonzero(wanted), max(ious.shape[1], 1))
-        order = np.lexsort((-objects, -ious[objects, ranks], ranks))
-        objects, ranks = objects[order].astype(np.int32), ranks[order].astype(np.int32)
-        return cls(ranks, objects, ious[objects, ranks], len(ious))
+    def from_pairs(
+        cls, ranks: np.ndarray, objects: np.ndarray, ious: np.ndarray, object_count: int
+    ) -> "Overlaps":
+        """Reduce (K,) distinct pairs in any order. Those that are not given have an IoU of 0."""
+        by_object = np.lexsort((ranks, objects))
+        # Whole numbers that order the pairs by object and then by IoU: one running maximum then
+        # finds each object's records.
+        levels = np.unique(ious, return_inverse=True)[1]
+        keys = (objects.astype(np.int64) * len(ious) + levels)[by_object]
+        is_record = np.diff(np.maximum.accumulate(keys), prepend=-1) > 0
+        kept = by_object[(is_record & (ious[by_object] > 0)) | (ious[by_object] >= MIN_IOU)]
+        kept = kept[np.lexsort((-objects[kept], -ious[kept], ranks[kept]))]
+        return cls(
+            ranks[kept].astype(np.int32), objects[kept].astype(np.int32), ious[kept], object_count
+        )
 
     def match(self, counted: ArrayLike, thresholds: ArrayLike = IOU_THRESHOLDS) -> np.ndarray:
         """Match one to one, as COCO does, within each of the (S, G) bool subsets of objects.
@@ -161,24 +168,35 @@ def match_image(
         raise InputError(f"image {image.id!r}: each of {len(values)} scores needs one proposal")
     if not (np.isfinite(values).all() and np.isfinite(corners).all()):
         raise InputError(f"image {image.id!r}: a proposal's score or box is not finite")
-    if masks is not None and (masks.height, masks.width) != (image.height, image.width):
+    if (
+        masks is not None
+        and image.height
+        and (masks.height, masks.width) != (image.height, image.width)
+    ):
         raise InputError(f"image {image.id!r} has the size {image.width}x{image.height}: {masks}")
-    ious: dict[Kind, np.ndarray] = {}
+    ranks = np.argsort(np.argsort(-values, kind="stable"))
+
+    def compare(ours: np.ndarray, theirs: np.ndarray, iou: Callable[..., np.ndarray]) -> Overlaps:
+        """Only pairs whose boxes overlap are measured, so that memory grows with those."""
+        i, j = overlapping_boxes(ours[counted], theirs)
+        return Overlaps.from_pairs(ranks[j], counted[i], iou(counted[i], j), len(crowds))
+
+    counted, boxed = np.flatnonzero(~crowds), image.boxes
+    overlaps: dict[Kind, Overlaps] = {}
     if masks is not None:
-        ious["mask"] = image.masks().iou(masks) if len(masks) else np.zeros((len(crowds), 0))
-    ious["box"] = box_iou(image.boxes, corners)
-    order = np.argsort(-values, kind="stable")
-    overlaps = {
-        kind: Overlaps.from_matrix(matrix.take(order, axis=1) * ~crowds[:, None])
-        for kind, matrix in ious.items()
-    }
-    pixels, categories = image.height * image.width, [item.category_id for item in image.objects]
+        objects = image.of_size(masks.height, masks.width).masks()
+        overlaps["mask"] = compare(objects.boxes, masks.boxes, partial(objects.paired_iou, masks))
+    overlaps["box"] = compare(boxed, corners, lambda i, j: _box_iou(boxed[i], corners[j]))
+    pixels, categories = (
+        image.height * image.width or 1,
+        [item.category_id for item in image.objects],
+    )
     return ImageMatches(image.id, pixels, image.areas, crowds, categories, overlaps)
 
 
-def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the (G, N) IoU of (G, 4) with (N, 4) xyxy boxes; 0 where they share no area."""
-    a, b = first.T[:, :, None], np.ascontiguousarray(second.T)
+def _box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Return the (K,) IoU of each of (K, 4) xyxy boxes with its partner."""
+    a, b = first.T, second.T
     width = np.maximum(np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]), 0)
     shared = width * np.maximum(np.minimum(a[3], b[3]) - np.maximum(a[1], b[1]), 0)
     union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
@@ -226,7 +244,7 @@ def map_results(
         raise InputError(f"the results of image {boxes_only[0]!r} have no masks, but others have")
     for image in annotations.images:
         if image.id not in values:
-            none = None if boxes_only else CompactMasks.empty(image.height, image.width)
+            none = None if boxes_only else CompactMasks.empty(image.height or 1, image.width or 1)
             values[image.id] = function(ImageProposals(image, np.zeros(0), none, np.zeros((0, 4))))
     return [values[image.id] for image in annotations.images]
 

@@ -44,9 +44,8 @@ class BestProposals:
         if by_masks and proposals.masks is not None:
             return cls(ious, proposals.masks[chosen])
         filled = np.ones((len(chosen), 1, 1))
-        return cls(
-            ious, CompactMasks.paste(filled, proposals.boxes[chosen], image.height, image.width)
-        )
+        size = image.height or 1, image.width or 1
+        return cls(ious, CompactMasks.paste(filled, proposals.boxes[chosen], *size))
 
     @property
     def found(self) -> np.ndarray:

@@ -23,7 +23,7 @@ from sampfx.evaluation.recall import (
     size_subsets,
     unseen_tally,
 )
-from sampfx.io.annotations import AnnotatedImage, Annotations, Id, read_annotations
+from sampfx.io.annotations import AnnotatedImage, Annotations, CrowdsAs, Id, read_annotations
 from sampfx.io.images import PathLike
 from sampfx.io.label_maps import find_map, read_label_maps
 from sampfx.io.results import read_results
@@ -50,6 +50,7 @@ class Scorer:
         superpixels: Folders of label maps named after the images. They add `AIoU` and `Eff`.
         seen: Category ids. They add `AR_seen@N` and `AR_unseen@N`.
         use_masks: False compares only boxes.
+        crowds_as: As in `read_annotations`, for annotations that are given by their path.
     """
 
     budgets: Sequence[int] = BUDGETS
@@ -59,6 +60,7 @@ class Scorer:
     superpixels: Sequence[PathLike] = ()
     seen: Collection[Id] | None = None
     use_masks: bool = True
+    crowds_as: CrowdsAs = None
 
     def __post_init__(self) -> None:
         budgets = list(self.budgets)
@@ -74,10 +76,14 @@ class Scorer:
 
     def score(self, results: PathLike, annotations: Annotations | PathLike) -> Figures:
         """Score a file or folder of COCO results against COCO or LVIS annotations."""
-        if not isinstance(annotations, Annotations):
-            annotations = read_annotations(annotations, "masks" if self.use_masks else "boxes")
-        stream = read_results(results)
-        return self.figures(map_results(self.score_image, stream, annotations, self.use_masks))
+        truth, stream = self.read(annotations), read_results(results)
+        return self.figures(map_results(self.score_image, stream, truth, self.use_masks))
+
+    def read(self, annotations: Annotations | PathLike) -> Annotations:
+        """Read a file as these measures need it."""
+        if isinstance(annotations, Annotations):
+            return annotations
+        return read_annotations(annotations, "masks" if self.use_masks else "boxes", self.crowds_as)
 
     def score_image(self, proposals: ImageProposals, maps: Sequence[np.ndarray] = ()) -> ImageScore:
         """Score one image. Its (H, W) label `maps` count like those of `superpixels`."""
@@ -107,6 +113,8 @@ class Scorer:
     def _achievable(
         self, image: AnnotatedImage, objects: CompactMasks, given: Sequence[np.ndarray]
     ) -> np.ndarray:
+        if not image.objects:  # its size may be unknown
+            return np.zeros(0)
         ious = achievable_ious(objects, given)
         for folder in self.superpixels:
             path = find_map(folder, Path("/", image.file_name))

@@ -6,7 +6,7 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
@@ -15,6 +15,7 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 from sampfx.errors import InputError
+from sampfx.io.annotation_checks import check_crowds, check_outlines, mend_areas
 from sampfx.io.images import PathLike
 from sampfx.io.json_files import map_json, starts_an_object
 from sampfx.io.limits import MAX_ANNOTATIONS_GB, MAX_RESULTS_GB, check_size
@@ -26,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 Id = int | str
 Shapes = Literal["masks", "boxes", "none"]
+CrowdsAs = Literal["objects", "crowds"] | None
+Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,12 +38,12 @@ class AnnotatedObject:
     Attributes:
         segmentation: Polygon parts, each x0, y0, x1, y1, ...; or one compressed RLE.
         box: xyxy, from the file's `bbox`. If that is absent or empty, tight to the mask.
-        area: The file's `area`. If that is absent or not positive, the mask's pixels.
+        area: The file's `area`. If that is absent or plainly not the mask's, the mask's pixels.
         id: As in the file; it may be absent or repeated, so nothing is matched by it.
     """
 
     segmentation: Segmentation
-    box: tuple[float, float, float, float]
+    box: Box
     area: float
     crowd: bool = False
     id: Id | None = None
@@ -54,6 +57,7 @@ class AnnotatedImage:
     Attributes:
         file_name: With forward slashes. Where the file gives none, the folder and name that end
             its `coco_url`.
+        height: Like `width`, 0 for an image without objects whose size the file does not give.
     """
 
     id: Id
@@ -62,10 +66,14 @@ class AnnotatedImage:
     width: int
     objects: list[AnnotatedObject] = field(default_factory=list)
 
+    def of_size(self, height: int, width: int) -> "AnnotatedImage":
+        """The same image, once a size that the file did not give is known."""
+        return replace(self, height=height, width=width)
+
     def masks(self) -> CompactMasks:
         """Rasterise the objects, pixel for pixel as pycocotools does."""
         rles = [to_rle(item.segmentation, self.height, self.width) for item in self.objects]
-        return CompactMasks.from_rles(rles, self.height, self.width)
+        return CompactMasks.from_rles(rles, self.height or 1, self.width or 1)
 
     @property
     def boxes(self) -> np.ndarray:
@@ -101,23 +109,33 @@ class Annotations:
         return as_text | {item.id: item for item in self.images}
 
 
-def read_annotations(path: PathLike, shapes: Shapes = "masks") -> Annotations:
+def read_annotations(
+    path: PathLike, shapes: Shapes = "masks", crowds_as: CrowdsAs = None
+) -> Annotations:
     """Read and check a COCO or LVIS file. What has to be left out is counted in the log.
 
     Args:
         path: The JSON file.
         shapes: "masks" takes each object's `segmentation`, "boxes" fills its `bbox` instead, and
             "none" reads the list of images alone.
+        crowds_as: What `iscrowd=1` marks: "objects", or "crowds", which are neither objects nor
+            background. By default crowds, and an error unless they are as rare as in COCO.
     """
     if shapes not in ("masks", "boxes", "none"):
         raise InputError(f"shapes is 'masks', 'boxes' or 'none'; got {shapes!r}")
+    if crowds_as not in (None, "objects", "crowds"):
+        raise InputError(f"crowds_as is 'objects' or 'crowds'; got {crowds_as!r}")
     content = _load(path)
     try:
         listed = _records(content, "categories") if content.get("categories") else []
         categories = {_id(item, "id"): _name(item) for item in listed}
         annotations = Annotations(Path(path), _read_images(_records(content, "images")), categories)
         if shapes != "none":
-            left_out = _attach_objects(_records(content, "annotations"), annotations, shapes)
+            records = _records(content, "annotations")
+            left_out = _attach_objects(records, annotations, shapes, crowds_as)
+            check_outlines(annotations)
+            if shapes == "masks":
+                mend_areas(annotations)
             for what, count in left_out.items():
                 logger.warning("%s: left out %d %s", path, count, what)
     except InputError as error:
@@ -192,8 +210,12 @@ def _read_images(records: list[dict]) -> list[AnnotatedImage]:
 
 
 def _read_image(record: dict) -> AnnotatedImage:
-    height, width = (_whole_number(record.get(key), key) for key in ("height", "width"))
-    check_size(height, width)
+    # Label Studio learns an image's size only when something is drawn on it.
+    height, width = (_whole_number(record.get(key) or 0, key) for key in ("height", "width"))
+    if height and width:
+        check_size(height, width)
+    else:
+        height = width = 0
     name = record.get("file_name") or "/".join(str(record.get("coco_url") or "").split("/")[-2:])
     if not name or not isinstance(name, str):
         raise InputError("it needs a 'file_name' or a 'coco_url'")
@@ -202,16 +224,20 @@ def _read_image(record: dict) -> AnnotatedImage:
     return AnnotatedImage(_id(record, "id"), name.replace("\\", "/"), height, width)
 
 
-def _attach_objects(records: list[dict], annotations: Annotations, shapes: Shapes) -> Counter[str]:
+def _attach_objects(
+    records: list[dict], annotations: Annotations, shapes: Shapes, crowds_as: CrowdsAs
+) -> Counter[str]:
     """Give each image its objects, and count what is left out by its description."""
     left_out: Counter[str] = Counter()
+    brushed = 0
     for position, record in enumerate(records):
         try:
             image = annotations.find(_id(record, "image_id"))
             if image is None:
                 left_out["annotations of images that the file does not list"] += 1
             elif item := _read_object(record, image, shapes, left_out):
-                image.objects.append(item)
+                image.objects.append(replace(item, crowd=False) if crowds_as == "objects" else item)
+                brushed += item.crowd and "occluded" in _attributes(record)
             else:
                 left_out[f"annotations without a {'bbox' if shapes == 'boxes' else 'mask'}"] += 1
         except InputError as error:
@@ -220,6 +246,8 @@ def _attach_objects(records: list[dict], annotations: Annotations, shapes: Shape
     if not any(image.objects for image in annotations.images):
         reasons = ", ".join(f"{count} {what}" for what, count in left_out.items())
         raise InputError(f"no object is left after dropping {reasons}")
+    if crowds_as is None:
+        check_crowds(annotations, brushed)
     return left_out
 
 
@@ -229,10 +257,18 @@ def _read_object(
     box = _read_box(record["bbox"]) if record.get("bbox") else None
     area = _number(record.get("area") or 0, "area")
     given = record.get("segmentation")
-    if shapes == "boxes":
-        given = box and [[box[index] for index in (0, 1, 2, 1, 2, 3, 0, 3)]]
+    degrees = _rotation(record)
+    # An outline of its own is where the object is; only a box is stored before its rotation.
+    if box and degrees % 180 and ((not given and shapes == "boxes") or _is_box(given, box)):
+        given, box = _rotated(box, degrees, image)
+    elif shapes == "boxes":
+        given = box and [_corners(box)]
+    elif box and max(box) < 2 and any(value % 1 for value in box):  # shares of the image's sides
+        box = None
     if not given:
         return None
+    if not image.height:
+        raise InputError(f"its image {image.file_name} needs a `height` and a `width`")
     segmentation: Segmentation
     if isinstance(given, dict):
         segmentation = _read_rle(given, image)
@@ -249,7 +285,45 @@ def _read_object(
     return AnnotatedObject(segmentation, box, area, crowd, record.get("id"), category)
 
 
-def _read_box(values: Any) -> tuple[float, float, float, float] | None:
+def _attributes(record: dict) -> dict:
+    """CVAT's, which always include `occluded`."""
+    attributes = record.get("attributes")
+    return attributes if isinstance(attributes, dict) else {}
+
+
+def _rotation(record: dict) -> float:
+    """In degrees. Text under that name is an attribute of the user's own."""
+    degrees = _attributes(record).get("rotation")
+    return _number(degrees, "rotation") if isinstance(degrees, int | float) else 0
+
+
+def _corners(box: Box) -> list[float]:
+    return [box[index] for index in (0, 1, 2, 1, 2, 3, 0, 3)]
+
+
+def _is_box(segmentation: Any, box: Box) -> bool:
+    try:
+        points = np.array(segmentation, np.float64).reshape(4, 2)
+    except (TypeError, ValueError, OverflowError):
+        return False
+    return np.allclose(np.sort(points, axis=0), np.reshape(box, (2, 2)).repeat(2, axis=0), atol=0.1)
+
+
+def _rotated(box: Box, degrees: float, image: AnnotatedImage) -> tuple[list, Box | None]:
+    """Turn a box clockwise about its centre, as CVAT does.
+
+    Returns:
+        Its polygon, and the upright box around that; None if the image cuts off a corner.
+    """
+    points = np.reshape(_corners(box), (4, 2))
+    centre, cos, sin = points.mean(0), np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    points = (points - centre) @ [[cos, sin], [-sin, cos]] + centre
+    (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
+    is_inside = min(left, top) >= 0 and right <= image.width and bottom <= image.height
+    return [points.ravel().tolist()], (left, top, right, bottom) if is_inside else None
+
+
+def _read_box(values: Any) -> Box | None:
     """None for a box of no size. One that was dragged up or to the left is turned round."""
     if not isinstance(values, list) or len(values) != 4:
         raise InputError(f"'bbox' is [x, y, width, height]; got {values!r:.60}")
@@ -268,5 +342,6 @@ def _read_rle(rle: dict, image: AnnotatedImage) -> dict[str, Any]:
     try:
         masks = CompactMasks.from_rles([rle], image.height, image.width)
     except RleError as error:
-        raise InputError(error.reason) from None
+        is_swapped = rle.get("size") == [image.width, image.height] and image.width != image.height
+        raise InputError(error.reason + "; are width and height swapped?" * is_swapped) from None
     return masks.to_rles()[0] if masks.areas[0] else {}

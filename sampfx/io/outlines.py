@@ -53,6 +53,12 @@ def to_rle(segmentation: Segmentation, height: int, width: int) -> dict[str, Any
     return dict(coco_mask.merge(coco_mask.frPyObjects(segmentation, height, width)))
 
 
+def polygon_area(points: np.ndarray) -> float:
+    """Of one part, x0, y0, x1, y1, ..., by the shoelace formula."""
+    x, y = points[::2] - points[0], points[1::2] - points[1]
+    return abs(float(x[:-1] @ y[1:] - x[1:] @ y[:-1])) / 2
+
+
 def _length(points: np.ndarray) -> float:
     corners = points.reshape(-1, 2)
     return np.abs(corners - np.roll(corners, 1, axis=0)).max(axis=1).sum()

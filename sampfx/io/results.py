@@ -20,7 +20,7 @@ from msgspec.structs import astuple, replace
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations
 from sampfx.io.json_files import map_json
-from sampfx.io.limits import MAX_RESULTS_GB
+from sampfx.io.limits import MAX_RESULTS_GB, MAX_SIDE, check_size
 from sampfx.io.outlines import read_polygons, to_rle
 from sampfx.io.result_writing import RESULTS_NAME, ResultShards
 from sampfx.ops.rle import RleError, decode
@@ -111,6 +111,21 @@ class ImageResults:
             raise self._error(int(missing.argmax()), "it has no `bbox` of x, y, width, height")
         return boxes
 
+    def _implied_size(self) -> tuple[int, int]:
+        """For an image of unknown size: that of an RLE, or else one that holds every polygon."""
+        reach = [np.ones(2)]
+        for index, record in enumerate(self.records):
+            try:
+                if isinstance(rle := record.segmentation, Rle):
+                    check_size(*(size := (int(rle.size.height), int(rle.size.width))))
+                    return size
+                parts = read_polygons(rle or [], MAX_SIDE, MAX_SIDE, Counter())
+                reach += [part.reshape(-1, 2).max(axis=0) for part in parts]
+            except InputError as error:
+                raise self._error(index, str(error)) from None
+        width, height = np.ceil(np.max(reach, axis=0)).astype(int).tolist()
+        return height, width
+
     def _with_rles(self, image: AnnotatedImage, left_out: Counter[str]) -> "ImageResults":
         if all(type(record.segmentation) is Rle for record in self.records) or not self.has_masks:
             return self
@@ -172,6 +187,8 @@ def pair_results(
             raise InputError(f"{found.path}: image {image.id!r} has two sets of results")
         else:
             seen.add(image.id)
+            if not image.height:
+                image = image.of_size(*found._implied_size())
             yield image, found._with_rles(image, left_out)
     if unknown:
         shown = ", ".join(map(repr, unknown[:10])) + (", ..." if len(unknown) > 10 else "")

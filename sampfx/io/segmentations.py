@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.io.annotations import AnnotatedImage, read_annotations
+from sampfx.io.annotations import AnnotatedImage, CrowdsAs, read_annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import PathLike, name_images, read_image
 from sampfx.io.label_maps import SUFFIXES, read_label_maps
@@ -42,6 +42,8 @@ class SegmentedImage:
     def segmentations(self) -> np.ndarray:
         """(A, H, W) int32, a map for each annotator; instances give one. Negative is unknown."""
         if self.instances is not None:
+            if not self.instances.height:
+                return np.zeros((1, *read_image(self.path).shape[:2]), np.int32)
             return join_instances(self.instances.masks(), self.instances.crowds)[None]
         maps = [labels for file in self.files for labels in read_label_maps(file)]
         if len({labels.shape for labels in maps}) > 1:
@@ -56,7 +58,9 @@ class SegmentedImage:
         return (masks[n : n + 1].to_dense()[0] for n in np.flatnonzero(~self.instances.crowds))
 
 
-def read_segmented_images(images: PathLike, annotations: PathLike) -> list[SegmentedImage]:
+def read_segmented_images(
+    images: PathLike, annotations: PathLike, crowds_as: CrowdsAs = None
+) -> list[SegmentedImage]:
     """Pair photographs with their ground truth. No pixel is read yet.
 
     Args:
@@ -64,11 +68,12 @@ def read_segmented_images(images: PathLike, annotations: PathLike) -> list[Segme
         annotations: A COCO or LVIS file, or a folder of label maps. There, `a.jpg` has
             `a.jpg.png` or `a.png`, or `a-0.png`, `a-1.png`, ... by several annotators; likewise
             with .csv and .mat. Photographs without a map are left out and counted in the log.
+        crowds_as: As in `read_annotations`.
     """
     if not Path(images).is_dir():
         raise InputError(f"{images}: no such folder")
     if not Path(annotations).is_dir():
-        listed = read_annotations(annotations)
+        listed = read_annotations(annotations, crowds_as=crowds_as)
         pairs = zip(listed.images, locate_images(listed, [images]), strict=True)
         return [SegmentedImage(item.file_name, path, instances=item) for item, path in pairs]
     named = name_images([images], exclude=annotations)

@@ -15,7 +15,7 @@ from sampfx.evaluation.classes import category_ids
 from sampfx.evaluation.matches import ImageProposals
 from sampfx.evaluation.recall import BUDGETS, SIZE_RANGES, SizeRanges
 from sampfx.evaluation.scoring import ImageScore, Scorer
-from sampfx.io.annotations import AnnotatedImage, AnnotatedObject, Id, read_annotations
+from sampfx.io.annotations import AnnotatedImage, AnnotatedObject, CrowdsAs, Id, read_annotations
 from sampfx.io.outlines import to_rle
 from sampfx.io.result_writing import ResultShards, to_records
 from sampfx.ops.regions import resize_labels
@@ -39,6 +39,7 @@ class ProposalMetric(BaseMetric):
         output_dir: Where to write `proposals.json`. All ranks must see the same folder.
         boundaries: Add BR, UE and AVGIoU of the best proposals, also by size.
         seen: Names or ids of categories in `ann_file`, or "voc". Adds AR on them and on the rest.
+        crowds_as: What `iscrowd=1` marks in `ann_file`: "objects" or "crowds".
     """
 
     default_prefix = "proposals"
@@ -52,10 +53,11 @@ class ProposalMetric(BaseMetric):
         output_dir: str | None = None,
         boundaries: bool = False,
         seen: Sequence[Id] | str | None = None,
+        crowds_as: CrowdsAs = None,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
-        annotations = read_annotations(ann_file) if ann_file else None
+        annotations = read_annotations(ann_file, crowds_as=crowds_as) if ann_file else None
         if seen is not None and annotations is None:
             raise InputError("ProposalMetric needs an ann_file to know the seen classes")
         ids = category_ids(annotations, seen) if annotations and seen is not None else None
@@ -95,7 +97,8 @@ class ProposalMetric(BaseMetric):
         if self.images is not None:
             if sample["img_id"] not in self.images:
                 raise InputError(f"{self.ann_file} has no image {sample['img_id']!r}")
-            return self.images[sample["img_id"]]
+            image = self.images[sample["img_id"]]
+            return image if image.height else image.of_size(*sample["ori_shape"][:2])
         if "instances" not in sample:
             raise InputError(
                 "ProposalMetric needs an ann_file, or 'instances' in meta_keys of PackDetInputs"

@@ -10,6 +10,7 @@ from mmengine.evaluator import BaseMetric
 
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import GroundTruth, Quality, average, measure
+from sampfx.io.annotations import CrowdsAs
 from sampfx.io.segmentations import read_segmented_images
 
 
@@ -24,17 +25,23 @@ class SuperpixelMetric(BaseMetric):
         ann_file: A folder of label maps or a COCO or LVIS file, as for `SegmentationDataset`.
         img_folder: The photographs. A sample is found by its `img_path`.
         counts: The L counts that the model aims at, to name the results. Else the mean found.
+        crowds_as: What `iscrowd=1` marks in a COCO file: "objects" or "crowds".
     """
 
     default_prefix = "superpixels"
 
     def __init__(
-        self, ann_file: str, img_folder: str, counts: Sequence[int] | None = None, **kwargs: Any
+        self,
+        ann_file: str,
+        img_folder: str,
+        counts: Sequence[int] | None = None,
+        crowds_as: CrowdsAs = None,
+        **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.ann_file = ann_file
         self.counts = counts
-        found = read_segmented_images(img_folder, ann_file)
+        found = read_segmented_images(img_folder, ann_file, crowds_as)
         self.images = {item.path.resolve(): item for item in found}
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:

@@ -10,6 +10,8 @@ from numba import njit
 
 from sampfx.ops.bitmasks import Packed, at, for_each, popcount
 
+PAIRS_AT_ONCE = 2**20
+
 
 @njit(cache=True, nogil=True, inline="always")
 def _shared(
@@ -41,6 +43,20 @@ def _box_overlap(boxes: np.ndarray, i: int, j: int) -> int:
     width = min(boxes[at(i), 2], boxes[at(j), 2]) - max(boxes[at(i), 0], boxes[at(j), 0])
     height = min(boxes[at(i), 3], boxes[at(j), 3]) - max(boxes[at(i), 1], boxes[at(j), 1])
     return max(width, 0) * max(height, 0)
+
+
+def overlapping_boxes(boxes: np.ndarray, other: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the (K,) positions i and j of the xyxy boxes that overlap, sorted by i and then j.
+
+    The table of all pairs is never whole, so memory grows with K.
+    """
+    b, rows = np.ascontiguousarray(other.T), max(1, PAIRS_AT_ONCE // max(len(other), 1))
+    found = [np.zeros(0, np.int64)]
+    for start in range(0, len(boxes), rows):
+        a = boxes[start : start + rows].T[:, :, None]
+        table = (a[0] < b[2]) & (b[0] < a[2]) & (a[1] < b[3]) & (b[1] < a[3])
+        found.append(np.flatnonzero(table) + start * len(other))
+    return np.divmod(np.concatenate(found), max(len(other), 1))
 
 
 def paired_intersections(masks: Packed, other: Packed, i: np.ndarray, j: np.ndarray) -> np.ndarray:

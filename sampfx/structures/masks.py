@@ -212,9 +212,7 @@ class CompactMasks:
     def intersections(self, other: "CompactMasks") -> np.ndarray:
         """Return the (N, len(other)) int64 pixels that each pair shares."""
         self._check_size(other)
-        a, b = self._measures[1].T[:, :, None], other._measures[1].T
-        i, j = np.nonzero((a[0] < b[2]) & (b[0] < a[2]) & (a[1] < b[3]) & (b[1] < a[3]))
-        i, j = np.array(i), np.array(j)
+        i, j = mask_overlap.overlapping_boxes(self._measures[1], other._measures[1])
         pixels = np.zeros((len(self), len(other)), np.int64)
         pixels[i, j] = mask_overlap.paired_intersections(self.packed, other.packed, i, j)
         return pixels

@@ -54,7 +54,7 @@ def test_windows_are_counted_without_the_crowds(model_options, tmp_path, capsys)
     objects = [{"image_id": 1, "segmentation": outline, "iscrowd": crowd} for crowd in (0, 1)]
     images = [{"id": 1, "file_name": "a.png", "height": 96, "width": 128}]
     (tmp_path / "truth.json").write_text(json.dumps({"images": images, "annotations": objects}))
-    command = ["windows", "truth.json", "--images", ".", *options]
+    command = ["windows", "truth.json", "--images", ".", "--crowds-as", "crowds", *options]
 
     assert main([*command, "--json"]) == 0
     figures = json.loads(capsys.readouterr().out)

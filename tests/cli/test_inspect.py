@@ -50,6 +50,6 @@ def test_following_the_advice_shows_the_objects(inspect):
 
 
 def test_wrong_input_is_named(inspect):
-    assert "only crowd" in inspect([30], crowd=1)
+    assert "only crowd" in inspect([30], "--crowds-as", "crowds", crowd=1)
     assert "--tile must be positive" in inspect([30], "--tile", "0")
     assert "positive strides" in inspect([30], "--levels", "0")

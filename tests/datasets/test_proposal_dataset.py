@@ -26,7 +26,10 @@ def mmdet_scope():
 
 @pytest.fixture
 def root(tmp_path):
-    """Ten images of 40x60. The first has an object, a crowd and an outline around no pixel."""
+    """Ten images of 40x60. The first has an object, a crowd and an outline around no pixel.
+
+    The last has an object.
+    """
     (tmp_path / "photos").mkdir()
     images = [dict(id=f"i{n}", file_name=f"{n}.png", height=40, width=60) for n in range(10)]
     for image in images:
@@ -36,7 +39,8 @@ def root(tmp_path):
         dict(category_id="x", iscrowd=1, segmentation=dict(size=[40, 60], counts=[2000, 400])),
         dict(category_id=1, segmentation=[[1, 1, 1.1, 1, 1.1, 1.1]]),
     ]
-    content = dict(images=images, annotations=[dict(item, image_id="i0") for item in objects])
+    objects = [dict(item, image_id="i0") for item in objects] + [dict(objects[0], image_id="i9")]
+    content = dict(images=images, annotations=objects)
     (tmp_path / "all.json").write_text(json.dumps(content))
     return tmp_path
 
@@ -71,7 +75,7 @@ def test_mmdets_own_annotation_loader_works_too(root):
 
 def test_indices_and_filters(root):
     assert ids(build(root, indices=2)) == ["i0", "i1"]
-    assert ids(build(root, filter_cfg=dict(filter_empty_gt=True))) == ["i0"]
+    assert ids(build(root, filter_cfg=dict(filter_empty_gt=True))) == ["i0", "i9"]
     assert len(build(root, filter_cfg=dict(filter_empty_gt=True), test_mode=True)) == 10
 
 

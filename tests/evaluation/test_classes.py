@@ -13,7 +13,8 @@ from sampfx.io.annotations import AnnotatedImage, AnnotatedObject, Annotations, 
 
 
 def tally(ious, categories, budgets):
-    overlaps, count = {"mask": Overlaps.from_matrix(np.array(ious))}, len(ious)
+    (objects, ranks), count = np.nonzero(ious), len(ious)
+    overlaps = {"mask": Overlaps.from_pairs(ranks, objects, np.array(ious)[objects, ranks], count)}
     image = ImageMatches(0, 1, np.ones(count), np.zeros(count, bool), categories, overlaps)
     return unseen_tally(image, {1}, budgets)
 

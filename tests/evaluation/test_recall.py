@@ -1,6 +1,7 @@
 """AR against pycocotools, and against cases worked by hand."""
 
 import json
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from sampfx.evaluation.figures import Figures
 from sampfx.evaluation.matches import Overlaps
 from sampfx.evaluation.recall import SIZE_RANGES
 from sampfx.evaluation.scoring import Scorer
+from sampfx.io.annotations import AnnotatedImage, AnnotatedObject
+from sampfx.structures.masks import CompactMasks
 
 
 def rectangle(box, size=(70, 40)):
@@ -42,6 +45,9 @@ def random_case(seed):
         item |= {"area": w * h, "iscrowd": int(rng.random() < 0.15)}
         if rng.random() < 0.3:
             item["segmentation"] = [[x, y, x + w, y, x + w, y + h, x + 2.5, y + h - 1.5]]
+            item["area"] = int(
+                coco_mask.area(coco_mask.frPyObjects(item["segmentation"], 70, 40))[0]
+            )
     results = [
         record(key) | {"score": int(rng.integers(6)) / 5}
         for key in rng.integers(1, 6, 150).tolist()
@@ -77,7 +83,9 @@ def score(tmp_path, monkeypatch):
     def run(results, annotations, *settings):
         (tmp_path / "results.json").write_text(json.dumps(results))
         (tmp_path / "truth.json").write_text(json.dumps(annotations))
-        return Scorer(*settings).score(tmp_path / "results.json", tmp_path / "truth.json")
+        return Scorer(*settings, crowds_as="crowds").score(
+            tmp_path / "results.json", tmp_path / "truth.json"
+        )
 
     return run
 
@@ -182,7 +190,8 @@ def test_meaningless_settings_are_refused(score, settings):
 
 def test_overlaps_keep_each_objects_best_proposal_at_every_budget():
     ious = np.random.default_rng(0).integers(-5, 10, (6, 40)).clip(0) / 10
-    overlaps = Overlaps.from_matrix(ious)
+    objects, ranks = np.random.default_rng(1).permutation(np.argwhere(ious >= 0)).T
+    overlaps = Overlaps.from_pairs(ranks, objects, ious[objects, ranks], 6)
     assert len(overlaps.ious) < (ious > 0).sum()
     for budget in (1, 3, 40):
         best, ranks = overlaps.best(budget)
@@ -190,6 +199,25 @@ def test_overlaps_keep_each_objects_best_proposal_at_every_budget():
         np.testing.assert_array_equal(
             ranks, np.where(best > 0, ious[:, :budget].argmax(axis=1), -1)
         )
+
+
+def test_memory_grows_with_the_pairs_that_overlap():
+    corners = np.indices((50, 100)).reshape(2, -1).T * 6
+    boxes = np.hstack([corners, corners + 4]).astype(float)
+    masks = CompactMasks.paste(np.ones((5000, 1, 1)), boxes, 600, 300)
+    objects = [
+        AnnotatedObject(rle, tuple(box), 16)
+        for rle, box in zip(masks.to_rles(), boxes, strict=True)
+    ]
+    matches.match_image(AnnotatedImage(1, "a.png", 600, 300, objects[:1]), [1], masks[:1])  # loads
+    tracemalloc.start()
+    found = matches.match_image(AnnotatedImage(1, "a.png", 600, 300, objects), np.ones(5000), masks)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 15e6  # one byte for each pair would be 25e6
+    for overlaps in found.overlaps.values():
+        ious, ranks = overlaps.best(5000)
+        assert (ious == 1).all() and ranks.tolist() == list(range(5000))
 
 
 def one_object_an_image(found):

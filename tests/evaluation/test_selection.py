@@ -32,7 +32,7 @@ def suggest(tmp_path):
     def run(results, truth, *settings):
         (tmp_path / "results.json").write_text(json.dumps(results))
         (tmp_path / "truth.json").write_text(json.dumps(truth))
-        annotations = read_annotations(tmp_path / "truth.json")
+        annotations = read_annotations(tmp_path / "truth.json", crowds_as="crowds")
         return suggest_selections(tmp_path / "results.json", annotations, *settings)
 
     return run

@@ -36,16 +36,47 @@ def test_polygons_and_both_kinds_of_rle_give_one_mask_box_and_area(read):
 
 
 def test_the_files_own_box_area_and_crowd_flag_are_kept(read):
-    given = {"segmentation": PARTS, "bbox": [0.5, 1, 2, 3], "area": 7.5}
-    (image,) = read([{**given, "iscrowd": flag} for flag in (1, True, "0", None)]).images
+    given = {"segmentation": PARTS, "bbox": [0.5, 1, 2, 3], "area": 11.5}
+    (image,) = read(
+        [{**given, "iscrowd": flag} for flag in (1, True, "0", None)], crowds_as="crowds"
+    ).images
     assert image.boxes[0].tolist() == [0.5, 1, 2.5, 4]
-    assert image.areas[0] == 7.5
+    assert image.areas[0] == 11.5
     assert image.crowds.tolist() == [True, True, False, False]
 
 
 def test_a_box_that_was_dragged_backwards_is_turned_round(read):
     (image,) = read([{"bbox": [3, 4, -2, -3]}], shapes="boxes").images
     assert image.boxes.tolist() == image.masks().boxes.tolist() == [[1, 1, 3, 4]]
+
+
+@pytest.mark.parametrize("outline", [[], [[30, 52, 130, 52, 130, 68, 30, 68]]])
+def test_a_box_is_turned_clockwise_about_its_centre(read, outline):
+    box = {"bbox": [30, 52, 100, 16], "area": 1600, "segmentation": outline}
+    turned = [box | {"attributes": {"occluded": False, "rotation": angle}} for angle in (90, 60, 0)]
+    options = dict(images=[IMAGE | {"height": 120, "width": 160}])
+    (image,) = read(turned, shapes="masks" if outline else "boxes", **options).images
+    np.testing.assert_allclose(image.boxes[[0, 2]], [[72, 10, 88, 110], [30, 52, 130, 68]])
+    np.testing.assert_allclose(image.boxes[1], [48.1, 12.7, 111.9, 107.3], atol=0.1)
+    mask = image.masks().to_dense()[1]
+    assert mask[95, 100] and not mask[25, 100] and mask.sum() == pytest.approx(1600, abs=20)
+
+
+def test_an_outline_is_not_turned_again_and_a_turned_box_ends_at_the_edge(read):
+    turned = {"bbox": [1, 1, 8, 3], "attributes": {"rotation": 90}}
+    (image,) = read([turned | {"segmentation": PARTS}]).images
+    np.testing.assert_array_equal(image.masks().to_dense(), [MASK])
+    (image,) = read([turned | {"bbox": [1, 1, 8, 2]}], shapes="boxes").images
+    assert image.boxes.tolist() == [[4, 0, 6, 6]]
+
+
+@pytest.mark.parametrize("size", [{"height": None, "width": None}, {"height": 0, "width": 0}, {}])
+def test_only_an_image_without_objects_may_lack_its_size(read, size):
+    images = [IMAGE, {"id": 2, "file_name": "b.jpg", **size}]
+    unsized = read([{"segmentation": PARTS}], images).images[1]
+    assert (unsized.height, unsized.width, len(unsized.masks())) == (0, 0, 0)
+    with pytest.raises(InputError, match="b.jpg needs a `height` and a `width`"):
+        read([{"segmentation": PARTS, "image_id": 2}], images)
 
 
 def test_category_names_are_composed_as_they_are_typed(tmp_path):
@@ -128,7 +159,7 @@ def test_malformed_annotation_is_named(read, fault):
 
 @pytest.mark.parametrize(
     "fault",
-    [{"id": 1}, {"id": None}, {"height": None}, {"width": 0}]
+    [{"id": 1}, {"id": None}, {"height": "tall"}, {"width": -1}]
     + [{"file_name": name} for name in (None, "a\0.jpg", "\ud800.jpg")],
 )
 def test_malformed_image_is_named(read, fault):

@@ -48,7 +48,7 @@ def test_small_objects_lie_on_top_and_crowds_are_unknown(tmp_path):
     ]
     listed = [{"id": 1, "file_name": "a.jpg", "height": 6, "width": 8}]
     (tmp_path / "a.json").write_text(json.dumps({"images": listed, "annotations": annotations}))
-    (item,) = read_segmented_images(images, tmp_path / "a.json")
+    (item,) = read_segmented_images(images, tmp_path / "a.json", "crowds")
     assert item.segmentations()[0, 3].tolist() == [2, 1, 2, 2, 2, -1, -1, 0]
     assert [mask.sum() for mask in item.objects()] == [6, 30]
 

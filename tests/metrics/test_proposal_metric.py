@@ -24,13 +24,13 @@ def rectangles(boxes):
 
 @pytest.fixture
 def truth(tmp_path):
-    """Three images: one with a crowd and an area unlike its mask's, one plain, one empty."""
+    """Three images: one with a crowd and an area of its own, one plain, one empty."""
     images = [{"id": key, "file_name": f"{key}.png", "height": 90, "width": 120} for key in "abc"]
     for image in images:
         Image.new("RGB", (120, 90)).save(tmp_path / image["file_name"])
-    rles = rectangles([[0, 0, 20, 20], [30, 10, 100, 80]]).to_rles()
+    rles = rectangles([[0, 0, 32, 31], [30, 10, 100, 80]]).to_rles()
     objects = [
-        {"image_id": "a", "segmentation": rles[0], "area": 2000, "category_id": 5},
+        {"image_id": "a", "segmentation": rles[0], "area": 1030, "category_id": 5},
         {"image_id": "a", "segmentation": rles[1], "iscrowd": 1},
         {"image_id": "b", "segmentation": [[2, 2, 22, 2, 22, 20, 2, 25]]},
         {"image_id": "b", "segmentation": rles[1]},
@@ -47,7 +47,7 @@ def samples(truth, tmp_path):
     )
     rng, samples = np.random.default_rng(0), []
     for index in range(3):
-        masks = rectangles([[0, 0, 20, 20], [30, 10, 100, 80]] * 10 + rng.normal(0, 3, (20, 4)))
+        masks = rectangles([[0, 0, 28, 27], [30, 10, 100, 80]] * 10 + rng.normal(0, 3, (20, 4)))
         found = {"scores": torch.from_numpy(rng.random(20)).float(), "masks": LazyMasks(masks)}
         found["bboxes"] = torch.from_numpy(masks.boxes) + 0.3
         samples.append(dataset[index]["data_samples"].to_dict() | {"pred_instances": found})

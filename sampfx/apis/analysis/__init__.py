@@ -8,7 +8,7 @@ from sampfx.apis.analysis.gallery import galleries
 from sampfx.apis.analysis.headline import headline
 from sampfx.apis.analysis.study import Study, name_results
 from sampfx.evaluation.scoring import Scorer
-from sampfx.io.annotations import Annotations, read_annotations
+from sampfx.io.annotations import Annotations
 from sampfx.io.atomic import atomic_file
 from sampfx.io.images import PathLike
 from sampfx.io.tables import write_csv
@@ -36,8 +36,7 @@ def analyze(
         those of colour and texture.
     """
     scorer = scorer or Scorer(boundaries=True)
-    if not isinstance(annotations, Annotations):
-        annotations = read_annotations(annotations, "masks" if scorer.use_masks else "boxes")
+    annotations = scorer.read(annotations)
     named = results if isinstance(results, Mapping) else name_results(results)
     study = Study.run(named, annotations, images, scorer)
     chapters = [build(study) for build in (headline, curves, by_property, by_class)]

@@ -22,8 +22,9 @@ from sampfx.io.configs import read_config
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.io.weights import read_weights
 from sampfx.models.fingerprint import model_fingerprint
-from sampfx.models.tiling import Tiler, steps_for_arrays
-from sampfx.models.trained_model import build_trained
+from sampfx.models.wrappers.base import detector_config
+from sampfx.models.wrappers.tiled import PipelineTiler, steps_for_arrays
+from sampfx.models.wrappers.trained_model import build_trained
 from sampfx.structures.tiles import smallest_tile
 from sampfx.upstream.onednn_cache import limit_kernel_cache
 
@@ -38,7 +39,7 @@ MAX_TILES = 16
 @dataclass(frozen=True)
 class _Tiled:
     bgr: np.ndarray
-    tiler: Tiler
+    tiler: PipelineTiler
 
 
 class Proposer:
@@ -102,7 +103,8 @@ class Proposer:
         with DefaultScope.overwrite_default_scope(self.config.get("default_scope", "mmdet")):
             try:
                 self._pipeline = Compose(self._steps)
-                self._tiler = Tiler(self._steps, **self._tiling) if "size" in self._tiling else None
+                tiled = "size" in self._tiling
+                self._tiler = PipelineTiler(self._steps, **self._tiling) if tiled else None
             except (KeyError, TypeError) as error:  # an unknown type, or an unknown field
                 raise InputError(f"{self._config_file}: {error}") from error
         tensors = read_weights(checkpoint)["state_dict"]
@@ -148,13 +150,13 @@ class Proposer:
         tiling = self.tile, self._tiles_large, self._tiling
         return model_fingerprint(self.model, options, tiling, self.config.model, self._steps)
 
-    def _tiler_if_large(self, height: int, width: int, input_size: int) -> Tiler | None:
+    def _tiler_if_large(self, height: int, width: int, input_size: int) -> PipelineTiler | None:
         """What happens without a choice of tiles. The first large photograph is reported."""
         if self.tile is not None or max(height, width) <= MAX_SHRINKING * input_size:
             return None
         if self._tiles_large:
             side = smallest_tile(height, width, input_size, MAX_TILES)
-            tiler = Tiler(self._steps, side, **self._tiling)
+            tiler = PipelineTiler(self._steps, size=side, **self._tiling)
             outcome = f"is cut into tiles of {side}, each seen at {input_size} pixels"
             advice = "a smaller --tile finds smaller objects, and --tile 0 is faster"
         else:
@@ -167,11 +169,12 @@ class Proposer:
 
 
 def _take_tiling(config: Config, tile: int | None, scale: float | None) -> dict[str, Any]:
-    """The arguments of a `Tiler`, without `size` if none is chosen. The config keeps no tiling."""
+    """Take a `PipelineTiler`'s arguments out of the config, without `size` if none is chosen."""
     tiling = {"pipeline": get_test_pipeline_cfg(config)}
     if config.model.get("type") == "TiledDetector":
-        config.model.type = config.model.pop("detector")
         tiling |= config.model.pop("tiling")
+        del config.model["type"]
+        config.model = detector_config(config.model.pop("detector"), config.model)
     if tile is not None:
         tiling |= {"size": tile, "relative": False}
     if not tiling.get("size"):

@@ -12,8 +12,8 @@ from sampfx.apis.proposer import usable_device
 from sampfx.errors import InputError
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.io.versions import file_state
-from sampfx.models.detectors.refined_detector import FrozenRefiner
 from sampfx.models.fingerprint import model_fingerprint
+from sampfx.models.wrappers.refined import FrozenRefiner
 from sampfx.structures.masks import CompactMasks
 from sampfx.upstream.onednn_cache import limit_kernel_cache
 

@@ -6,22 +6,22 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
-from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample
 from mmdet.structures.bbox import get_box_tensor
-from mmengine.runner import load_checkpoint
 from mmengine.structures import InstanceData
 from torch import Tensor
 from torchvision.ops import nms
 
 from sampfx.applications.logo_classifier import crop_boxes, sample_boxes
 from sampfx.errors import InputError
-from sampfx.models.whole_weights import WholeWeights
+from sampfx.models.wrappers.base import DetectorWrapper
+from sampfx.models.wrappers.trained_model import read_tensors
+from sampfx.models.wrappers.whole_weights import WholeWeights, load_whole
 
 
 @MODELS.register_module()
-class LogoDetector(WholeWeights, BaseDetector):
+class LogoDetector(WholeWeights, DetectorWrapper):
     """Names the best boxes of a trained detector. Training changes the classifier alone.
 
     Args:
@@ -31,12 +31,13 @@ class LogoDetector(WholeWeights, BaseDetector):
         proposals: How many are classified, after box NMS at `iou_threshold`.
         samples: The crops of logos and of background that training takes from an image.
         max_rotation: Of those crops, in degrees.
-        fields: The proposer's own, so a config inherits them unchanged.
     """
+
+    PREFIX = "proposer."
 
     def __init__(
         self,
-        proposer: str,
+        proposer: str | dict,
         classifier: dict,
         proposer_checkpoint: str | None = None,
         proposals: int = 10,
@@ -45,8 +46,8 @@ class LogoDetector(WholeWeights, BaseDetector):
         max_rotation: float = 15.0,
         **fields: Any,
     ) -> None:
-        super().__init__(data_preprocessor=fields.get("data_preprocessor"))
-        self.proposer = MODELS.build({"type": proposer, **fields}).requires_grad_(False)
+        super().__init__(proposer, **fields)
+        self.detector.requires_grad_(False)
         self.classifier = MODELS.build(classifier)
         self.proposer_checkpoint = proposer_checkpoint
         self.proposals, self.iou_threshold = proposals, iou_threshold
@@ -55,14 +56,8 @@ class LogoDetector(WholeWeights, BaseDetector):
     def init_weights(self) -> None:
         if self.proposer_checkpoint is None:
             raise InputError("LogoDetector trains only its classifier: give a proposer_checkpoint")
-        load_checkpoint(self.proposer, self.proposer_checkpoint, map_location="cpu", strict=True)
+        load_whole(self.detector, read_tensors(self.proposer_checkpoint))
         self._is_init = True
-
-    def extract_feat(self, batch_inputs: Tensor) -> Any:
-        return self.proposer.extract_feat(batch_inputs)
-
-    def _forward(self, batch_inputs: Tensor, batch_data_samples: Any = None) -> Any:
-        return self.proposer(batch_inputs, batch_data_samples, mode="tensor")
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]) -> dict:
         crops, labels = [], []
@@ -83,7 +78,7 @@ class LogoDetector(WholeWeights, BaseDetector):
     def predict(
         self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample], rescale: bool = True
     ) -> list[DetDataSample]:
-        samples = self.proposer.predict(batch_inputs, batch_data_samples, rescale=False)
+        samples = self.detector.predict(batch_inputs, batch_data_samples, rescale=False)
         for image, sample in zip(batch_inputs, samples, strict=True):
             logos = self.classify(image, self.choose(sample.pred_instances))
             if rescale:

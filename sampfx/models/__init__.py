@@ -1,13 +1,11 @@
 """Detectors and their parts. Importing this registers them with MMDetection."""
 
 # ruff: noqa: F401
-from sampfx.models import deepfh, superpixel_generator, tiling
+from sampfx.models import deepfh, superpixel_generator
 from sampfx.models.backbones import branched_resnet, frozen, sam2
 from sampfx.models.detectors import (
     attention_mask,
     mask_refiner,
-    mixed_proposals,
-    refined_detector,
     superpixel_attention_mask,
 )
 from sampfx.models.heads import (
@@ -25,3 +23,4 @@ from sampfx.models.heads import (
     window,
 )
 from sampfx.models.necks import any_pyramid, light_pyramid, pyramid_variants, residual_pyramid
+from sampfx.models.wrappers import mixed_proposals, refined, tiled

@@ -13,7 +13,7 @@ from sampfx.datasets.lazy_masks import as_compact
 from sampfx.errors import InputError
 from sampfx.io.segmentations import join_instances
 from sampfx.io.weights import fetch_hub_file, read_weights
-from sampfx.models.whole_weights import misfits
+from sampfx.models.wrappers.whole_weights import misfits
 from sampfx.superpixels.deepfh import deepfh_stack
 from sampfx.superpixels.deepfh_network import AffinityNetwork, compare_neighbours
 

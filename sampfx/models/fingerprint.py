@@ -10,7 +10,7 @@ from sampfx.io.digests import digest
 from sampfx.models.backbones import feature_cache
 from sampfx.models.backbones.frozen import FrozenBackbone
 from sampfx.models.superpixel_generator import SuperpixelGenerator
-from sampfx.models.trained_model import TrainedModel
+from sampfx.models.wrappers.trained_model import TrainedModel
 from sampfx.runs.fingerprints import superpixel_fingerprint
 
 

@@ -88,13 +88,6 @@ def test_a_tiled_config_takes_the_plain_checkpoint(model_files, large):
         model.test_step({**batch, "inputs": [pixels[:, ::2, ::2]]})
 
 
-def test_only_a_detectors_class_can_be_tiled():
-    config = {"type": "TiledDetector", "tiling": {"size": 64, "pipeline": []}}
-    scope = DefaultScope.overwrite_default_scope("mmdet")
-    with scope, pytest.raises(InputError, match="detector's class"):
-        MODELS.build(config | {"detector": "RefinedDetector"})
-
-
 @pytest.mark.filterwarnings("ignore")
 def test_mask_rcnn_runs_tiled_through_mmdets_own_functions(tmp_path):
     (tmp_path / "tiled.py").write_text("""

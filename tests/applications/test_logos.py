@@ -17,8 +17,8 @@ class DiscFinder(BaseDetector):
 
     extract_feat = loss = _forward = None
 
-    def __init__(self, **fields):
-        super().__init__()
+    def __init__(self, data_preprocessor, **fields):
+        super().__init__(data_preprocessor)
 
     def predict(self, inputs, samples, rescale):
         boxes = [[0.7 * inputs.shape[3], 0, inputs.shape[3], 0.3 * inputs.shape[2]]]
@@ -88,4 +88,5 @@ def test_both_steps_train_and_the_result_tests_on_tiles(logos, small_runner, tmp
     runner.model.classifier.register_forward_hook(lambda _, crops, out: passes.append(len(out)))
     assert "proposals/box_AR@1" in runner.test()
     assert len(passes) == 10 and max(passes) <= 10
-    torch.testing.assert_close(runner.model.proposer.state_dict(), first.state_dict())
+    stored = {k: v for k, v in runner.model.state_dict().items() if not k.startswith("classifier.")}
+    torch.testing.assert_close(stored, first.state_dict(prefix="proposer."))

@@ -24,7 +24,7 @@ def own_config(repo_root, boxed_discs):
     ("values", "kind"),
     [
         ({"shapes": "boxes"}, "AttentionMask"),
-        ({"tile": 64}, "TiledSuperpixelAttentionMask"),
+        ({"tile": 64}, "TiledDetector"),
     ],
 )
 def test_a_copy_of_the_config_trains_every_head(own_config, small_runner, values, kind):

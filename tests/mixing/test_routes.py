@@ -15,8 +15,8 @@ from mmengine.structures import InstanceData
 from sampfx.apis.export import export
 from sampfx.datasets.lazy_masks import as_compact
 from sampfx.errors import InputError
-from sampfx.models.detectors.mixed_proposals import mix_proposals
 from sampfx.models.necks.any_pyramid import AnyPyramid
+from sampfx.models.wrappers.mixed_proposals import mix_proposals
 
 FOLDER = Path(__file__).parents[2] / "configs/mixing"
 ROUTES = sorted(path.stem for path in FOLDER.glob("*_coco.py"))

@@ -39,7 +39,7 @@ def propose(model, settings, weather):
     dataset, cases = DATASETS.build({**settings, "pipeline": steps}), []
     for index in range(len(dataset)):
         batch = model.data_preprocessor({key: [value] for key, value in dataset[index].items()})
-        (sample,) = model.proposer.predict(batch["inputs"], batch["data_samples"], rescale=False)
+        (sample,) = model.detector.predict(batch["inputs"], batch["data_samples"], rescale=False)
         cases.append((batch["inputs"][0], sample, model.choose(sample.pred_instances)))
     return dataset.metainfo, cases
 

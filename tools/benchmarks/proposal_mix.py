@@ -15,7 +15,7 @@ from sampfx.evaluation.scoring import Scorer
 from sampfx.io.annotations import read_annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.results import read_results
-from sampfx.models.detectors.mixed_proposals import mix_proposals
+from sampfx.models.wrappers.mixed_proposals import mix_proposals
 
 BUDGETS = (100, 1000)
 SHARES = (0.0, 0.3, 0.7, 1.0)  # of the budget that goes to the results

@@ -19,7 +19,7 @@ from sampfx.datasets.lazy_masks import LazyMasks, as_compact
 from sampfx.errors import InputError
 from sampfx.models.building import build_part
 from sampfx.models.precision import fast_dtype
-from sampfx.models.whole_weights import WholeWeights
+from sampfx.models.wrappers.whole_weights import WholeWeights
 from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.windows import (

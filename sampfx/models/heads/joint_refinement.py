@@ -17,7 +17,7 @@ from sampfx.models.building import build_part
 from sampfx.models.heads.prompted_window import mask_windows
 from sampfx.models.heads.refinement import Evidence
 from sampfx.models.superpixel_generator import SuperpixelGenerator
-from sampfx.models.whole_weights import WholeWeights
+from sampfx.models.wrappers.whole_weights import WholeWeights
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.superpixel_stack import SuperpixelStack
 from sampfx.structures.windows import CoarseMasks, sides

@@ -16,8 +16,8 @@ from sampfx.datasets.lazy_masks import as_compact
 from sampfx.errors import InputError
 from sampfx.models.building import build_part
 from sampfx.models.necks.any_pyramid import AnyPyramid
-from sampfx.models.trained_model import evaluating
-from sampfx.models.whole_weights import WholeWeights
+from sampfx.models.wrappers.trained_model import evaluating
+from sampfx.models.wrappers.whole_weights import WholeWeights
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.windows import Objects, Pyramid, sides
 

@@ -7,15 +7,16 @@ from typing import Any
 
 from mmdet.registry import MODELS
 from mmengine import Config, DefaultScope
-from mmengine.model import revert_sync_batchnorm
+from mmengine.model import BaseModule, revert_sync_batchnorm
 from mmengine.runner import CheckpointLoader
 from torch import nn
 
 from sampfx.errors import InputError
 from sampfx.io.configs import read_config
+from sampfx.models.wrappers.whole_weights import load_whole
 
 
-class TrainedModel(nn.Module):
+class TrainedModel(BaseModule):
     """Holds a frozen `model` and its `config`.
 
     The model follows `to`, but is no submodule: checkpoints, optimisers, `init_weights` and `train`
@@ -35,14 +36,19 @@ class TrainedModel(nn.Module):
         super().__init__()
         self.config = read_config(config, "model")
         self.config.merge_from_dict({f"model.test_cfg.{k}": v for k, v in (test_cfg or {}).items()})
-        weights = CheckpointLoader.load_checkpoint(fspath(checkpoint), "cpu", logger="silent")
-        model = build_trained(self.config, weights.get("state_dict", weights), checkpoint)
+        model = build_trained(self.config, read_tensors(checkpoint), checkpoint)
         self.__dict__["model"] = model.requires_grad_(False)
 
     def _apply(self, fn: Callable, *args: Any, **kwargs: Any) -> "TrainedModel":
         self.model._apply(fn)
         self.model._set_device(next(self.model.parameters()).device)  # of its data preprocessor
         return self
+
+
+def read_tensors(checkpoint: str | PathLike) -> Mapping:
+    """The weights in a file, or under another name that `load_from` takes."""
+    content = CheckpointLoader.load_checkpoint(fspath(checkpoint), "cpu", logger="silent")
+    return content.get("state_dict", content)
 
 
 def build_trained(config: Config, tensors: Mapping, checkpoint: str | PathLike) -> Any:
@@ -52,15 +58,10 @@ def build_trained(config: Config, tensors: Mapping, checkpoint: str | PathLike) 
             model = revert_sync_batchnorm(MODELS.build(config.model))
         except (KeyError, TypeError) as error:  # an unknown type, or an unknown field
             raise InputError(f"{config.filename}: {error}") from error
-    misfit = f"{checkpoint} does not fit {config.filename}"
     try:
-        skipped = model.load_state_dict(tensors, strict=False).missing_keys
-    except (RuntimeError, InputError) as error:
-        reason = " ".join(line.strip() for line in str(error).splitlines()[:2])
-        raise InputError(f"{misfit}: {reason}") from None
-    # mmdet only warns of these, and then predicts with random weights.
-    if missing := sorted(set(skipped) & set(model.state_dict())):
-        raise InputError(f"{misfit}: it lacks {len(missing)} tensors, such as {missing[0]}")
+        load_whole(model, tensors)
+    except InputError as error:
+        raise InputError(f"{checkpoint} does not fit {config.filename}: {error}") from None
     return model.eval()
 
 

@@ -6,9 +6,8 @@ from typing import Any
 
 import mmcv
 import torch
-from mmdet.models import TwoStageDetector
 from mmdet.registry import MODELS
-from mmdet.structures import DetDataSample
+from mmdet.structures import DetDataSample, SampleList
 from mmdet.structures.bbox import get_box_tensor
 from mmdet.utils import get_test_pipeline_cfg
 from mmengine import DefaultScope
@@ -19,11 +18,11 @@ from torchvision.ops import box_iou
 
 from sampfx.errors import InputError
 from sampfx.models.network_input import network_pixels
-from sampfx.models.tiling import steps_for_arrays
-from sampfx.models.trained_model import TrainedModel
+from sampfx.models.wrappers.base import DetectorWrapper
+from sampfx.models.wrappers.tiled import steps_for_arrays
+from sampfx.models.wrappers.trained_model import TrainedModel
 from sampfx.structures.frame import Frame
 
-Samples = list[DetDataSample]
 DEFAULT_PROPOSER: dict[str, Any] = {
     "config": "sampfx::sampfx/sampfx-tiny.py",
     "checkpoint": "sampfx://sampfx-tiny",
@@ -31,7 +30,7 @@ DEFAULT_PROPOSER: dict[str, Any] = {
 
 
 @MODELS.register_module()
-class MixedProposalRCNN(TwoStageDetector):
+class MixedProposalRCNN(DetectorWrapper):
     """Takes the place of `FasterRCNN`, `MaskRCNN` or `CascadeRCNN`, and loads their checkpoints.
 
     Args:
@@ -41,7 +40,6 @@ class MixedProposalRCNN(TwoStageDetector):
             the detector sees. Where the pipeline loads `proposals`, those are used instead, and
             with None here they must be.
         max_overlap: The RPN's budget goes to boxes with at most this IoU with any of the others.
-        kwargs: The detector's own.
     """
 
     def __init__(
@@ -49,9 +47,9 @@ class MixedProposalRCNN(TwoStageDetector):
         budgets: dict[str, int],
         proposer: dict | None = DEFAULT_PROPOSER,
         max_overlap: float = 0.7,
-        **kwargs: Any,
+        **fields: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        super().__init__("mmdet.TwoStageDetector", **fields)
         if set(budgets) != {"rpn", "sampfx"} or min(budgets.values()) < 0 or not self.with_rpn:
             raise InputError(f"mixing needs an rpn_head and budgets rpn and sampfx; got {budgets}")
         self.budgets, self.max_overlap = dict(budgets), max_overlap
@@ -63,7 +61,7 @@ class MixedProposalRCNN(TwoStageDetector):
             with DefaultScope.overwrite_default_scope("mmdet"):
                 self.proposer_pipeline = Compose(steps)
 
-    def loss(self, batch_inputs: Tensor, batch_data_samples: Samples) -> dict:
+    def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
         maps, classless = self.extract_feat(batch_inputs), deepcopy(batch_data_samples)
         for sample in classless:
             sample.gt_instances.labels.zero_()
@@ -75,8 +73,8 @@ class MixedProposalRCNN(TwoStageDetector):
         return losses | self.roi_head.loss(maps, mixed, batch_data_samples)
 
     def predict(
-        self, batch_inputs: Tensor, batch_data_samples: Samples, rescale: bool = True
-    ) -> Samples:
+        self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True
+    ) -> SampleList:
         maps = self.extract_feat(batch_inputs)
         own = self.rpn_head.predict(maps, batch_data_samples, rescale=False)
         frames = [Frame.unpadded(sample.metainfo) for sample in batch_data_samples]
@@ -85,7 +83,7 @@ class MixedProposalRCNN(TwoStageDetector):
         return self.add_pred_to_datasample(batch_data_samples, found)
 
     def _mix(
-        self, own: list[InstanceData], images: Tensor, samples: Samples, frames: Sequence[Frame]
+        self, own: list[InstanceData], images: Tensor, samples: SampleList, frames: Sequence[Frame]
     ) -> list[InstanceData]:
         return [
             mix_proposals(

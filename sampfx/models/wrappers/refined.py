@@ -6,21 +6,18 @@ from typing import Any
 
 import numpy as np
 import torch
-from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
-from mmdet.structures import DetDataSample
+from mmdet.structures import DetDataSample, SampleList
 from torch import Tensor
 
 from sampfx.datasets.lazy_masks import LazyMasks, as_compact
 from sampfx.errors import InputError
-from sampfx.models.building import build_extended
 from sampfx.models.heads.joint_refinement import Picture
 from sampfx.models.network_input import network_pixels
-from sampfx.models.trained_model import TrainedModel, evaluating
+from sampfx.models.wrappers.base import DetectorWrapper, unwrapped
+from sampfx.models.wrappers.trained_model import TrainedModel, evaluating
 from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks
-
-Samples = list[DetDataSample]
 
 
 @MODELS.register_module()
@@ -41,29 +38,19 @@ class FrozenRefiner(TrainedModel):
         return self.model.refine(picture.rgb, masks)
 
 
-@MODELS.register_module(name="RefinedDetector")
-def refined_detector(detector: str, refinement: dict | None = None, **kwargs: Any) -> BaseDetector:
-    """A detector that refines its masks. Its config fields and checkpoint keys stay as they were.
+@MODELS.register_module()
+class RefinedDetector(DetectorWrapper):
+    """Changes the masks alone: labels, scores, boxes and their order pass through.
 
     Args:
-        detector: The model's own `type`.
         refinement: `FrozenRefiner`, which is the default, or `JointRefinement`.
-        kwargs: The model's own.
     """
-    model = build_extended(detector, _Refined, **kwargs)
-    model.refinement = MODELS.build({"type": "mmdet.FrozenRefiner", **(refinement or {})})
-    return model
 
+    def __init__(self, detector: str | dict, refinement: dict | None = None, **fields: Any) -> None:
+        super().__init__(detector, **fields)
+        self.refinement = MODELS.build({"type": "mmdet.FrozenRefiner", **(refinement or {})})
 
-class _Refined(BaseDetector):
-    """Changes the masks alone: labels, scores, boxes and their order pass through."""
-
-    _maps: Sequence[Tensor] | None = None
-
-    def extract_feat(self, batch_inputs: Tensor) -> Any:
-        return super().extract_feat(batch_inputs) if self._maps is None else self._maps
-
-    def loss(self, batch_inputs: Tensor, batch_data_samples: Samples) -> dict:
+    def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
         if not hasattr(self.refinement, "loss"):
             return super().loss(batch_inputs, batch_data_samples)
         if not all("masks" in sample.gt_instances for sample in batch_data_samples):
@@ -85,8 +72,8 @@ class _Refined(BaseDetector):
         return losses | {name: sum(part[name] for part in parts) / len(parts) for name in parts[0]}
 
     def predict(
-        self, batch_inputs: Tensor, batch_data_samples: Samples, rescale: bool = True
-    ) -> Samples:
+        self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True
+    ) -> SampleList:
         with self._sharing_features(batch_inputs) as maps:
             samples = super().predict(batch_inputs, batch_data_samples, rescale=rescale)
         for n, sample in enumerate(samples):
@@ -110,16 +97,17 @@ class _Refined(BaseDetector):
     @contextmanager
     def _sharing_features(self, batch_inputs: Tensor) -> Iterator[Any]:
         """Run the backbone once for the detector and a joint refinement. Others get None."""
-        maps = self.extract_feat(batch_inputs) if hasattr(self.refinement, "loss") else None
-        if not isinstance(maps, Sequence | None):
-            raise InputError(
-                "JointRefinement needs a model whose extract_feat gives a list of maps"
-            )
-        self._maps = maps
+        if not hasattr(self.refinement, "loss"):
+            yield None
+            return
+        detector, maps = unwrapped(self), self.extract_feat(batch_inputs)
+        if not isinstance(maps, Sequence):
+            raise InputError("JointRefinement needs a list of maps from the model's extract_feat")
+        detector.extract_feat = lambda _: maps  # mmdet's `loss` and `predict` take no features
         try:
             yield maps
         finally:
-            self._maps = None
+            del detector.extract_feat
 
     def _picture(
         self, images: Tensor, maps: Any, n: int, sample: DetDataSample, frame: Frame

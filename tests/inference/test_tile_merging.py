@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from sampfx.models.tile_merging import CUT_WEIGHT, Findings, merge
+from sampfx.inference.detections import Detections
+from sampfx.inference.tile_merging import CUT_WEIGHT, merge
 from sampfx.structures.masks import CompactMasks
 
 LEFT, RIGHT, SIZE = (0, 0, 60, 40), (40, 0, 100, 40), (40, 100)
@@ -16,10 +17,10 @@ def merged(request):
         boxes, masks = boxes - window[:2] * 2, None
         if request.param == "masks":
             masks = CompactMasks.paste(np.ones((len(boxes), 1, 1)), boxes, 40, 60)
-        return Findings.in_tile(boxes, scores, labels, masks, np.array(window), SIZE)
+        return np.array(window), Detections(boxes, scores, labels, masks)
 
     def run(*tiles, limit=10):
-        kept = merge(Findings.cat([found(*tile) for tile in tiles]), 0.7, limit)
+        kept = merge([found(*tile) for tile in tiles], SIZE, 0.7, limit)
         assert kept.masks is None or (kept.masks.boxes == kept.boxes).all()
         return list(zip(map(tuple, kept.boxes), kept.scores, kept.labels, strict=True))
 

@@ -1,0 +1,1 @@
+"""Models around other models, and the check that a checkpoint fits."""

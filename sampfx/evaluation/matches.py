@@ -125,6 +125,13 @@ class ImageProposals:
         """(N,) the position of the proposal of each rank."""
         return np.argsort(-self.scores, kind="stable")
 
+    def shapes(self, chosen: np.ndarray, kind: Kind) -> CompactMasks:
+        """The masks at these positions, or their filled boxes."""
+        if kind == "mask" and self.masks is not None:
+            return self.masks[chosen]
+        size = self.image.height or 1, self.image.width or 1
+        return CompactMasks.paste(np.ones((len(chosen), 1, 1)), self.boxes[chosen], *size)
+
     def match(self, use_masks: bool = True) -> "ImageMatches":
         """Compare the proposals with the objects: by boxes, and by masks if there are any."""
         return match_image(self.image, self.scores, self.masks if use_masks else None, self.boxes)
@@ -148,6 +155,11 @@ class ImageMatches:
     crowds: np.ndarray
     categories: list[Id | None]
     overlaps: dict[Kind, Overlaps]
+
+    @property
+    def kind(self) -> Kind:
+        """The finer of the two comparisons that was made."""
+        return "mask" if "mask" in self.overlaps else "box"
 
 
 def match_image(

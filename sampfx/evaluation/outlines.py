@@ -38,14 +38,8 @@ class BestProposals:
         cls, proposals: ImageProposals, matches: ImageMatches, budget: int
     ) -> "BestProposals":
         """Look among the first `budget`. Where only boxes were matched, the masks are boxes."""
-        by_masks = "mask" in matches.overlaps
-        ious, ranks = matches.overlaps["mask" if by_masks else "box"].best(budget)
-        chosen, image = proposals.order[ranks[ious >= MIN_IOU]], proposals.image
-        if by_masks and proposals.masks is not None:
-            return cls(ious, proposals.masks[chosen])
-        filled = np.ones((len(chosen), 1, 1))
-        size = image.height or 1, image.width or 1
-        return cls(ious, CompactMasks.paste(filled, proposals.boxes[chosen], *size))
+        ious, ranks = matches.overlaps[matches.kind].best(budget)
+        return cls(ious, proposals.shapes(proposals.order[ranks[ious >= MIN_IOU]], matches.kind))
 
     @property
     def found(self) -> np.ndarray:

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.evaluation.matches import MIN_IOU, ImageProposals, map_results
+from sampfx.evaluation.counts import find_hits, on_a_crowd
+from sampfx.evaluation.matches import ImageProposals, map_results
 from sampfx.io.annotations import Annotations
 from sampfx.io.images import PathLike
 from sampfx.io.results import read_results
-from sampfx.ops.matching import UNMATCHED
 
 MAX_OVERLAPS = (0.1, 0.3, 0.5, 0.7)
 
@@ -79,27 +79,9 @@ def _judge(proposals: ImageProposals, max_overlap: float | None, use_masks: bool
     masks = masks[order] if masks is not None and use_masks else None
     kept = ImageProposals(image, proposals.scores[order], masks, proposals.boxes[order])
     overlaps = kept.match().overlaps["box" if masks is None else "mask"]
-    takers = overlaps.match([~image.crowds], [MIN_IOU])[0, 0]
-    hits = np.zeros(len(order), bool)
-    hits[takers[takers != UNMATCHED]] = True
-    counted = hits | ~_on_a_crowd(kept)
+    hits = find_hits(overlaps, image.crowds, len(order))
+    counted = hits | ~on_a_crowd(kept)  # what lies on a crowd is neither right nor wrong
     return _Judged(kept.scores[counted], hits[counted], int((~image.crowds).sum()))
-
-
-def _on_a_crowd(proposals: ImageProposals) -> np.ndarray:
-    """Return (K,) bool: half of it lies in one crowd, so it is neither right nor wrong."""
-    image, masks, boxes = proposals.image, proposals.masks, proposals.boxes
-    if not image.crowds.any():
-        return np.zeros(len(boxes), bool)
-    if masks is not None:
-        shared, areas = image.masks()[image.crowds].intersections(masks), masks.areas
-    else:
-        crowds = image.boxes[image.crowds, None]
-        sides = np.minimum(crowds[..., 2:], boxes[:, 2:]) - np.maximum(
-            crowds[..., :2], boxes[:, :2]
-        )
-        shared, areas = sides.clip(0).prod(axis=2), (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
-    return ((shared > 0) & (shared >= MIN_IOU * areas)).any(axis=0)
 
 
 def _choose(images: list[_Judged], max_overlap: float | None) -> Selection | None:

@@ -55,7 +55,7 @@ def data(tmp_path_factory):
 
 def analyze(data, out, results, *options):
     paths = [str(data / name) for name in results]
-    options = "--images", str(data), *options
+    options = "--images", str(data), "--crowds-as", "crowds", *options
     return main(
         ["analyze", *paths, "--annotations", str(data / "truth.json"), "-o", str(out), *options]
     )
@@ -74,7 +74,7 @@ def report(data):
 
 
 def test_the_summary_holds_what_evaluate_gives(data, report):
-    scorer = Scorer(boundaries=True, seen={1})
+    scorer = Scorer(boundaries=True, seen={1}, crowds_as="crowds")
     expected = scorer.score(data / "refined", data / "truth.json").summary()
     rows = {row["figure"]: row for row in table(report, "summary") if row["results"] == MARKUP}
     assert {name: float(row["value"] or -1) for name, row in rows.items()} == pytest.approx(
@@ -100,6 +100,22 @@ def test_the_breakdowns_by_hand(report):
     assert float(table(report, "ar_by_budget")[0]["AR"]) == pytest.approx(0.7 / 3)
     assert float(table(report, "recall_by_iou")[3]["recall"]) == pytest.approx(1 / 3)
     assert table(report, "correlations")[0]["size"] == "1"
+
+
+def test_one_mask_per_object_by_hand(data, tmp_path):
+    # In the first image: both objects, a double, one on the crowd and one on nothing.
+    boxes = np.array([*BOXES[:2], BOXES[0] + 1, [6, 31, 15, 40], [60, 40, 70, 50]])
+    found = [to_records(0, "", [5, 4, 3, 2, 1], rectangles(boxes))]
+    found += [to_records(key, "", [1], rectangles(BOXES[:1])) for key in (1, 3)]
+    write_results(tmp_path / "objects.json", found)
+    assert analyze(data, tmp_path / "out", [tmp_path / "objects.json"]) == 0
+    figures = {row["figure"]: float(row["value"]) for row in table(tmp_path / "out", "precision")}
+    expected = dict(precision=3 / 7, recall=3 / 9, F1=6 / 16, false_positives=4 / 4)
+    assert figures == pytest.approx(expected | dict(count_error=8 / 4, count_bias=-2 / 4))
+    assert [list(row.values())[2:] for row in table(tmp_path / "out", "counts_by_image")] == [
+        list(digits) for digits in ("352113", "311000", "300000", "010001")
+    ]
+    assert "3 of 5 results are false" in (tmp_path / "out/report.html").read_text(encoding="utf-8")
 
 
 def test_the_page_is_whole_and_names_stay_text(report):
@@ -137,7 +153,7 @@ def test_a_browser_shows_every_plot_and_picture(report, tmp_path):
     )
     seen = json.loads(html.unescape(re.search("<body>(.*)</body>", done.stdout.decode(), re.S)[1]))
     assert seen["title"] == f"Object proposals: $coarse_, {MARKUP}"
-    assert seen["headings"][::3] == ["Summary", "Classes", "Differences"]
+    assert seen["headings"][1::3] == ["One mask per object", "Classes", "Differences"]
     assert {MARKUP, FORMULA, "<b>a.png"} <= set(seen["names"])
     assert len(seen["widths"]) == 3 + 6 + 3 * 2
     assert min(seen["widths"]) > 300

@@ -55,7 +55,8 @@ def pickled(out, printed, folder):
 
 
 def tables(out, printed, folder):
-    return {path.name: path.read_text() for path in out.glob("*.csv") if path.stem != "objects"}
+    named = "objects", "counts_by_image"  # these hold file names
+    return {path.name: path.read_text() for path in out.glob("*.csv") if path.stem not in named}
 
 
 def each_image(suffix, read):

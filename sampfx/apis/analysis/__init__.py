@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sampfx.apis.analysis.breakdowns import by_class, by_property, curves
+from sampfx.apis.analysis.counting import counting
 from sampfx.apis.analysis.gallery import galleries
 from sampfx.apis.analysis.headline import headline
 from sampfx.apis.analysis.study import Study, name_results
@@ -39,7 +40,7 @@ def analyze(
     annotations = scorer.read(annotations)
     named = results if isinstance(results, Mapping) else name_results(results)
     study = Study.run(named, annotations, images, scorer)
-    chapters = [build(study) for build in (headline, curves, by_property, by_class)]
+    chapters = [build(study) for build in (headline, counting, curves, by_property, by_class)]
     sections = [chapter.section for chapter in chapters] + galleries(study)
     subtitle = (
         f"{annotations.path.name}: {len(annotations.images):,} images with "

@@ -1,8 +1,8 @@
-"""The report's pictures: the best matches, the worst misses, and where the systems differ most."""
+"""The report's pictures: the best matches, misses, differences and false positives."""
 
 import numpy as np
 
-from sampfx.apis.analysis.study import Study
+from sampfx.apis.analysis.study import DRAWN_FALSE_POSITIVES, Study
 from sampfx.evaluation.matches import MIN_IOU
 from sampfx.io.images import read_image
 from sampfx.visualization.matches import draw_matches
@@ -31,11 +31,36 @@ def galleries(study: Study) -> list[Section]:
         f"For each object, its best proposal among the first {study.budget} is filled if the IoU "
         f"reaches {MIN_IOU}. Otherwise the object is outlined in red."
     )
-    return [
+    sections = [
         Section(title, f"{text} {key}", comparisons=[_compare(study, n) for n in numbers])
         for (title, text), numbers in zip(GALLERIES.items(), chosen, strict=True)
         if numbers
     ]
+    return sections + _false_positives(study, drawable)
+
+
+def _false_positives(study: Study, drawable: list[int]) -> list[Section]:
+    """For the systems that give one mask per object: those with fewer doubles than hits."""
+    systems = [s for s in study.systems if sum(c.hits - c.doubles for c in s.counts) >= 0]
+    wrong = {
+        n: sum(s.counts[n].false_positives for s in systems if len(s.false_positives[n]))
+        for n in drawable
+    }
+    comparisons = []
+    for number in sorted(filter(wrong.get, wrong), key=lambda n: -wrong[n])[:IMAGES_PER_GALLERY]:
+        image, pictures = study.annotations.images[number], []
+        rgb = read_image(str(study.photographs[number]), (image.height, image.width))
+        for system in systems:
+            best, count = system.best[number], system.counts[number]
+            found, false = np.flatnonzero(best.found), system.false_positives[number]
+            caption = f"{system.name}: {count.false_positives} of {count.results} results are false"
+            pictures.append((draw_matches(rgb, best.masks, found, false), caption))
+        comparisons.append(Comparison(image.file_name, pictures))
+    text = (
+        f"The images with the most false positives. The {DRAWN_FALSE_POSITIVES} of highest score "
+        "are outlined in red, and the results that found an object are filled."
+    )
+    return [Section("False positives", text, comparisons=comparisons)] if comparisons else []
 
 
 def _merits(study: Study, number: int) -> tuple[float, float, float]:

@@ -25,14 +25,14 @@ GAINS = " The intervals of gains are paired; a gain is bold if its interval excl
 
 def headline(study: Study) -> Chapter:
     first, *others = study.systems
-    values = {system.name: _estimates(system.figures) for system in study.systems}
-    gains = {system.name: _estimates(system.figures.minus(first.figures)) for system in others}
+    values = {system.name: estimates(system.figures) for system in study.systems}
+    gains = {system.name: estimates(system.figures.minus(first.figures)) for system in others}
     tables = []
     for caption, names in _columns(study).items():
         if names := [name for name in names if name in first.figures.names]:
-            rows = [(system, _cells(found, names)) for system, found in values.items()]
+            rows = [(system, cells(found, names)) for system, found in values.items()]
             for system, gain in gains.items():
-                rows.append((f"{system} − {first.name}", _cells(gain, names, signed=True)))
+                rows.append((f"{system} − {first.name}", cells(gain, names, signed=True)))
             tables.append(Table(caption, ["", *names], rows))
     outlines = OUTLINES.format(most=max(study.scorer.budgets)) if study.scorer.boundaries else ""
     text = TEXT + outlines + (GAINS if others else "")
@@ -62,7 +62,7 @@ def _columns(study: Study) -> dict[str, list[str]]:
     }
 
 
-def _estimates(figures: Figures | Gain) -> Estimates:
+def estimates(figures: Figures | Gain) -> Estimates:
     totals = (figures.ours if isinstance(figures, Gain) else figures).totals()
     spans = figures.intervals()
     return {
@@ -70,9 +70,9 @@ def _estimates(figures: Figures | Gain) -> Estimates:
     }
 
 
-def _cells(estimates: Estimates, names: Sequence[str], signed: bool = False) -> list[Cell]:
+def cells(found: Estimates, names: Sequence[str], signed: bool = False) -> list[Cell]:
     def cell(value: float, low: float, high: float) -> Cell:
         style, clear = "+.3f" if signed else ".3f", signed and (low > 0 or high < 0)
         return Cell(f"{value:{style}}", f"{low:{style}} to {high:{style}}", clear)
 
-    return [cell(*estimates[name]) if name in estimates else Cell("–") for name in names]
+    return [cell(*found[name]) if name in found else Cell("–") for name in names]

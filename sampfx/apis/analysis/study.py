@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from sampfx.errors import InputError
+from sampfx.evaluation.counts import Count, false_masks
 from sampfx.evaluation.figures import Figures
 from sampfx.evaluation.matches import ImageMatches, ImageProposals, Kind, map_results
 from sampfx.evaluation.outlines import BestProposals
@@ -22,9 +23,12 @@ from sampfx.io.images import PathLike, read_image
 from sampfx.io.naming import shortest_names
 from sampfx.io.result_writing import RESULTS_NAME
 from sampfx.io.results import read_results
+from sampfx.structures.masks import CompactMasks
 from sampfx.visualization.report import Section
 
 USUAL_BUDGET = 100
+# Of each image, kept for its picture.
+DRAWN_FALSE_POSITIVES = 30
 
 # The header and the rows of a CSV file.
 Sheet = tuple[Sequence[str], Sequence[Sequence[object]]]
@@ -40,12 +44,14 @@ class Chapter:
 
 @dataclass(frozen=True)
 class System:
-    """One set of results. `matches` and `best` have an entry for each image."""
+    """One set of results. Each list has an entry for each image."""
 
     name: str
     figures: Figures
     matches: list[ImageMatches]
     best: list[BestProposals]
+    counts: list[Count]
+    false_positives: list[CompactMasks]
 
 
 @dataclass(frozen=True)
@@ -125,13 +131,17 @@ def name_results(paths: Sequence[PathLike]) -> dict[str, PathLike]:
 def _score(
     name: str, path: PathLike, annotations: Annotations, scorer: Scorer, budget: int
 ) -> System:
-    def score(proposals: ImageProposals) -> tuple[ImageScore, BestProposals]:
+    def score(proposals: ImageProposals) -> tuple[ImageScore, BestProposals, Count, CompactMasks]:
         if scorer.use_masks and proposals.masks is None:
             raise InputError(f"{path}: its results have no masks; compare boxes with --boxes")
         scored = scorer.score_image(proposals)
-        return scored, BestProposals.choose(proposals, scored.matches, budget)
+        matches = scored.matches
+        count = Count.of(proposals, matches)
+        # Proposals fit each object many times over, and their false positives show nothing.
+        drawn = DRAWN_FALSE_POSITIVES if count.doubles <= count.hits else 0
+        best = BestProposals.choose(proposals, matches, budget)
+        return scored, best, count, false_masks(proposals, matches, drawn)
 
-    scores, best = zip(
-        *map_results(score, read_results(path), annotations, scorer.use_masks), strict=True
-    )
-    return System(name, scorer.figures(scores), [item.matches for item in scores], list(best))
+    images = map_results(score, read_results(path), annotations, scorer.use_masks)
+    scores, *rest = map(list, zip(*images, strict=True))
+    return System(name, scorer.figures(scores), [item.matches for item in scores], *rest)

@@ -31,7 +31,7 @@ if Image.MAX_IMAGE_PIXELS is not None:
 
 def decode_file(file: IO[bytes]) -> np.ndarray:
     """Decode a file that can seek. Of an animation that is the first frame."""
-    if file.read(4) in TIFF_STARTS and (samples := _from_tiff(file)) is not None:
+    if file.read(4) in TIFF_STARTS and (samples := decode_tiff(file)) is not None:
         return samples
     with Image.open(file, formats=FORMATS) as picture:
         return _from_pillow(picture, in_place=True)
@@ -41,7 +41,7 @@ def decode_picture(picture: Image.Image) -> np.ndarray:
     """Decode a caller's picture at the frame that it is on, and leave it as it is."""
     if picture.format == "TIFF":
         tags, file = getattr(picture, "tag_v2", {}), _undecoded(picture)
-        if file and (samples := _from_tiff(file, picture.tell())) is not None:
+        if file and (samples := decode_tiff(file, picture.tell())) is not None:
             return samples
         if len(picture.getbands()) == 1 < (bands := tags.get(Tag.SamplesPerPixel, 1)):
             raise InputError(f"Pillow has loaded one of its {bands} bands; give the path instead")
@@ -101,7 +101,7 @@ def _upright(samples: np.ndarray, orientation: int) -> np.ndarray:
     return samples[:: -1 if rows else 1, :: -1 if columns else 1]
 
 
-def _from_tiff(file: IO[bytes], frame: int | None = None) -> np.ndarray | None:
+def decode_tiff(file: IO[bytes], frame: int | None = None) -> np.ndarray | None:
     """The samples of a TIFF, or None for an ordinary one, which Pillow reads in any compression.
 
     Args:

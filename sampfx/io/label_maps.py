@@ -1,4 +1,4 @@
-"""The one door for label maps: PNG, CSV and the .mat files of BSDS500."""
+"""The one door for label maps: PNG, TIFF, CSV and the .mat files of BSDS500."""
 
 import os
 import warnings
@@ -11,20 +11,22 @@ from PIL.PngImagePlugin import PngImageFile
 
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file
+from sampfx.io.decoding import decode_tiff
 from sampfx.io.images import PathLike, naming_errors
 from sampfx.io.limits import MAX_LABEL_MAP_GB, check_size, open_within
 
-SUFFIXES = (".png", ".csv", ".mat")
+SUFFIXES = (".png", ".csv", ".mat", ".tif", ".tiff")
 PNG_LABELS = 2**16
 
 
 def read_label_maps(path: PathLike) -> list[np.ndarray]:
     """Read the (H, W) int32 maps of one file: one, or one for each annotator of a .mat file.
 
-    A PNG holds grey values or palette indices, or gives each region a colour. A CSV file holds a
-    line of comma-separated numbers for each row of pixels; negative ones mean unknown.
+    A PNG or TIFF holds grey values or palette indices, or gives each region a colour. A CSV file
+    holds a line of comma-separated numbers for each row of pixels; negative ones mean unknown.
     """
     readers = {".png": _read_png, ".csv": _read_csv, ".mat": _read_bsds}
+    readers |= {".tif": _read_tiff, ".tiff": _read_tiff}
     reader = readers.get(Path(path).suffix.lower())
     if reader is None:
         raise InputError(f"{path}: a label map is one of {', '.join(SUFFIXES)}")
@@ -70,11 +72,23 @@ def find_map(folder: PathLike, image: PathLike, suffixes: tuple[str, ...] = SUFF
 def _read_png(file: BinaryIO) -> list[np.ndarray]:
     with PngImageFile(file) as picture:
         check_size(picture.height, picture.width)
-        pixels = np.asarray(picture)
+        return [_as_labels(np.asarray(picture))]
+
+
+def _read_tiff(file: BinaryIO) -> list[np.ndarray]:
+    if (samples := decode_tiff(file)) is None:
+        with Image.open(file, formats=["TIFF"]) as picture:
+            samples = np.asarray(picture)
+    if samples.ndim == 3 and samples.shape[2] > 2 and samples.itemsize > 1:
+        raise InputError("a label map has one band, or colours of 8 bits")
+    return [_as_labels(samples)]
+
+
+def _as_labels(pixels: np.ndarray) -> np.ndarray:
     if pixels.ndim == 2:
-        return [pixels]
+        return pixels
     colours = pixels[..., :3] if pixels.shape[2] >= 3 else pixels[..., :1]
-    return [colours @ 256 ** np.arange(colours.shape[2], dtype=np.int32)]
+    return colours @ 256 ** np.arange(colours.shape[2], dtype=np.int32)
 
 
 def _read_csv(file: BinaryIO) -> list[np.ndarray]:

@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations, Id
 from sampfx.io.results import ImageResults, pair_results
+from sampfx.ops.boxes import box_iou
 from sampfx.ops.mask_overlap import overlapping_boxes
 from sampfx.ops.matching import match_greedily
 from sampfx.ops.threads import Item, Result, thread_count
@@ -198,21 +199,12 @@ def match_image(
     if masks is not None:
         objects = image.of_size(masks.height, masks.width).masks()
         overlaps["mask"] = compare(objects.boxes, masks.boxes, partial(objects.paired_iou, masks))
-    overlaps["box"] = compare(boxed, corners, lambda i, j: _box_iou(boxed[i], corners[j]))
+    overlaps["box"] = compare(boxed, corners, lambda i, j: box_iou(boxed[i], corners[j]))
     pixels, categories = (
         image.height * image.width or 1,
         [item.category_id for item in image.objects],
     )
     return ImageMatches(image.id, pixels, image.areas, crowds, categories, overlaps)
-
-
-def _box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Return the (K,) IoU of each of (K, 4) xyxy boxes with its partner."""
-    a, b = first.T, second.T
-    width = np.maximum(np.minimum(a[2], b[2]) - np.maximum(a[0], b[0]), 0)
-    shared = width * np.maximum(np.minimum(a[3], b[3]) - np.maximum(a[1], b[1]), 0)
-    union = (a[2] - a[0]) * (a[3] - a[1]) + (b[2] - b[0]) * (b[3] - b[1]) - shared
-    return shared / np.maximum(union, np.finfo(np.float64).tiny)
 
 
 def match_results(

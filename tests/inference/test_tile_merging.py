@@ -5,7 +5,7 @@ from sampfx.inference.detections import Detections
 from sampfx.inference.tile_merging import CUT_WEIGHT, merge
 from sampfx.structures.masks import CompactMasks
 
-LEFT, RIGHT, SIZE = (0, 0, 60, 40), (40, 0, 100, 40), (40, 100)
+LEFT, RIGHT, WHOLE, SIZE = (0, 0, 60, 40), (40, 0, 100, 40), (0, 0, 100, 40), (40, 100)
 
 
 @pytest.fixture(params=["masks", "boxes"])
@@ -16,7 +16,9 @@ def merged(request):
         boxes, scores, labels = map(np.array, zip(*items, strict=True))
         boxes, masks = boxes - window[:2] * 2, None
         if request.param == "masks":
-            masks = CompactMasks.paste(np.ones((len(boxes), 1, 1)), boxes, 40, 60)
+            masks = CompactMasks.paste(
+                np.ones((len(boxes), 1, 1)), boxes, 40, window[2] - window[0]
+            )
         return np.array(window), Detections(boxes, scores, labels, masks)
 
     def run(*tiles, limit=10):
@@ -46,3 +48,16 @@ def test_duplicates_go_within_each_class_and_one_budget_holds(merged):
     box = (44, 5, 56, 20)
     tiles = (LEFT, (box, 0.9, 0), ((5, 5, 20, 20), 0.1, 0)), (RIGHT, (box, 0.8, 0), (box, 0.7, 1))
     assert merged(*tiles, limit=2) == [(box, 0.9, 0), (box, 0.7, 1)]
+
+
+def test_an_object_longer_than_a_tile_outlives_its_better_scored_parts(merged):
+    bar, copy = ((5, 5, 75, 20), 0.3, 0), ((5, 5, 74, 20), 0.2, 0)
+    short_of_the_edge, most = ((5, 5, 57, 20), 0.9, 0), ((20, 5, 75, 20), 0.5, 0)
+    speck = ((90, 30, 95, 35), 0.1, 0)
+    kept = merged((LEFT, short_of_the_edge), (RIGHT, speck), (WHOLE, most, bar, copy))
+    assert kept == [short_of_the_edge, most, bar, speck]
+
+
+def test_nms_applies_in_a_photograph_of_one_tile(merged):
+    most, bar = ((20, 5, 75, 20), 0.5, 0), ((5, 5, 75, 20), 0.3, 0)
+    assert merged((WHOLE, most, bar)) == [most]

@@ -23,7 +23,10 @@ startup.install()
 def __getattr__(name: str) -> Any:
     if name not in _EXPORTS:
         raise AttributeError(f"module 'sampfx' has no attribute {name!r}")
-    return getattr(import_module(_EXPORTS[name]), name)
+    from sampfx.caller_state import importing_libraries
+
+    with importing_libraries():
+        return getattr(import_module(_EXPORTS[name]), name)
 
 
 def __dir__() -> list[str]:

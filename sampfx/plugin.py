@@ -4,18 +4,19 @@ In a config: `custom_imports = dict(imports=["sampfx.plugin"])`.
 """
 
 # ruff: noqa: F401
-import sampfx.applications.instrument_metric
-import sampfx.applications.logo_detector
-import sampfx.applications.weather
-import sampfx.datasets
-import sampfx.engine
-import sampfx.metrics
-import sampfx.models
-import sampfx.upstream.checkpoint_code
-import sampfx.upstream.checkpoint_schemes
-import sampfx.upstream.cpu_model_wrapper
-import sampfx.upstream.cpu_process_group
-import sampfx.upstream.lvis_float
-import sampfx.upstream.safe_globals
-import sampfx.upstream.thin_images
-import sampfx.upstream.whole_checkpoints
+from sampfx.caller_state import importing_libraries
+
+with importing_libraries():
+    import sampfx.applications.instrument_metric
+    import sampfx.applications.logo_detector
+    import sampfx.applications.weather
+    import sampfx.datasets
+    import sampfx.engine
+    import sampfx.metrics
+    import sampfx.models
+    import sampfx.upstream.checkpoint_code
+    import sampfx.upstream.checkpoint_schemes
+    import sampfx.upstream.lvis_float
+    import sampfx.upstream.process_group
+    import sampfx.upstream.safe_globals
+    import sampfx.upstream.thin_images

@@ -1,5 +1,6 @@
 default_scope = "mmdet"
 custom_imports = dict(imports=["sampfx.plugin"])
+runner_type = "SampfxRunner"
 
 default_hooks = dict(
     logger=dict(type="LoggerHook", interval=50),

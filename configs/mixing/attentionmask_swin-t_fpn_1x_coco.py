@@ -1,6 +1,7 @@
 # Our heads on the backbone and FPN of another model, with its data and schedule.
 _base_ = "mmdet::swin/mask-rcnn_swin-t-p4-w7_fpn_1x_coco.py"
 custom_imports = dict(imports=["sampfx.plugin"])
+runner_type = "SampfxRunner"
 
 model = dict(
     _delete_=True,

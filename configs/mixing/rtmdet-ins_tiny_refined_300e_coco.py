@@ -1,5 +1,6 @@
 _base_ = "mmdet::rtmdet/rtmdet-ins_tiny_8xb32-300e_coco.py"
 custom_imports = dict(imports=["sampfx.plugin"])
+runner_type = "SampfxRunner"
 
 model = dict(type="RefinedDetector", detector="RTMDet")
 

@@ -41,17 +41,17 @@ def shipped_models() -> list[ShippedModel]:
     ]
 
 
-def find_model(model: PathLike, checkpoint: PathLike | None = None) -> tuple[Path, Path]:
-    """Resolve a shipped model's name, or a config file, to a config and a checkpoint."""
+def find_model(model: PathLike, checkpoint: PathLike | None = None) -> tuple[Path, PathLike]:
+    """Resolve a shipped model's name, or a config file, to a config and a checkpoint's name."""
     if Path(model).is_file():
         if Path(model).suffix not in (".py", ".json", ".yaml", ".yml"):
             raise InputError(f"{model} is not a config; weights are given as the checkpoint")
         if checkpoint is None:
             raise InputError(f"{model} needs a checkpoint with its trained weights")
-        return Path(model), Path(checkpoint).expanduser()
+        return Path(model), checkpoint
     shipped = {entry.name: entry for entry in shipped_models()}
     if (entry := shipped.get(str(model))) is None:
         raise InputError(f"{model} is neither a config file nor one of: {', '.join(shipped)}")
     if entry.tasks == {"Superpixels"}:
         raise InputError(f"{model} makes superpixels, not proposals: use `sampfx superpixels`")
-    return entry.config, entry.weights if checkpoint is None else Path(checkpoint).expanduser()
+    return entry.config, entry.weights if checkpoint is None else checkpoint

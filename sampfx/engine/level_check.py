@@ -6,12 +6,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import torch
 from mmdet.registry import HOOKS
 from mmdet.structures.bbox import get_box_tensor
 from mmengine.hooks import Hook
 from mmengine.model import is_model_wrapper
 
+from sampfx.caller_state import keeping_random_state
 from sampfx.errors import InputError
 from sampfx.evaluation.level_fit import (
     ADAPTIVE,
@@ -61,15 +61,10 @@ class LevelCheckHook(Hook):
 
 def _input_sizes(dataset: Any, indices: list[int]) -> np.ndarray:
     # The same draws on every rank, and none taken from the training's own random numbers.
-    states = random.getstate(), np.random.get_state()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            random.seed(0)
-            np.random.seed(0)
-            boxes = [dataset[index]["data_samples"].gt_instances.bboxes for index in indices]
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
+    with keeping_random_state():
+        random.seed(0)
+        np.random.seed(0)
+        boxes = [dataset[index]["data_samples"].gt_instances.bboxes for index in indices]
     return np.concatenate([box_sizes(get_box_tensor(item).numpy()) for item in boxes])
 
 

@@ -15,13 +15,16 @@ from safetensors import SafetensorError, safe_open
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file
 from sampfx.io.versions import check_version
+from sampfx.resources import weights_folder
 
 FORMAT_VERSION = 1
 HUB_FOLDER_VARIABLE = "SAMPFX_HUB_DIR"
 # torch could not be told which further classes are harmless before 2.6.
 READS_TRAINING_CHECKPOINTS = torch.__version__ >= "2.6"
+SCHEMES = "hf://", "sampfx://"
 
 _HEADER_KEY = "sampfx"
+_HUB_NAME = re.compile(r"hf://([^/@]+/[^/@]+)(?:@([^/]+))?(?:/(.+))?")
 
 PathLike = str | os.PathLike[str]
 
@@ -93,11 +96,27 @@ def save_weights(
         file.write(safetensors.torch.save(tensors, {_HEADER_KEY: header}))
 
 
+def locate_weights(name: PathLike) -> Path:
+    """The file that a path, `sampfx://NAME` or `hf://OWNER/NAME[@REVISION][/FILE]` stands for."""
+    name = os.fspath(name)
+    if name.startswith("sampfx://"):
+        shipped = {path.stem: path for path in sorted(weights_folder().glob("*.safetensors"))}
+        if (path := shipped.get(name.removeprefix("sampfx://"))) is None:
+            raise InputError(f"{name}: the shipped weights are {', '.join(shipped)}")
+        return path
+    if name.startswith("hf://"):
+        if (parts := _HUB_NAME.fullmatch(name)) is None:
+            raise InputError(f"{name} is not of the form hf://OWNER/NAME[@REVISION][/FILE]")
+        repo, revision, file = parts.groups()
+        return fetch_hub_file(repo, file or "model.safetensors", revision or "main")
+    return Path(name).expanduser()
+
+
 def read_weights(path: PathLike, map_location: Any = "cpu") -> dict[str, Any]:
     """Read a safetensors file, or under any other name one that `torch.save` wrote.
 
     Args:
-        path: The file.
+        path: A name that `locate_weights` takes, or an address of mmengine's, such as `https://`.
         map_location: As in `torch.load`. Safetensors are always read to the CPU, with float16
             widened to float32.
 
@@ -105,13 +124,14 @@ def read_weights(path: PathLike, map_location: Any = "cpu") -> dict[str, Any]:
         A checkpoint as mmengine has it: `state_dict`, `meta` (perhaps empty), and whatever else
         a training run saved.
     """
-    path = Path(path).expanduser()
-    if not path.is_file():
+    if "://" in (name := os.fspath(path)) and not name.startswith(SCHEMES):
+        content = _download(name, map_location)
+    elif not (path := locate_weights(path)).is_file():
         raise InputError(f"{path}: no such checkpoint file")
-    if path.suffix == ".safetensors":
+    elif path.suffix == ".safetensors":
         return _read_safetensors(path)
-
-    content = read_torch_file(path, map_location)
+    else:
+        content = read_torch_file(path, map_location)
     if not isinstance(content, dict):
         raise InputError(f"{path} holds a {type(content).__name__}, not a checkpoint")
     checkpoint = content if "state_dict" in content else {"state_dict": content}
@@ -152,6 +172,21 @@ def refusal(path: PathLike, error: pickle.UnpicklingError) -> InputError:
             "training's log with mmdet's tools/model_converters/publish_model.py"
         )
     return InputError(f"{path} is refused: {reason}")
+
+
+def _download(address: str, map_location: Any) -> Any:
+    from mmengine.runner import CheckpointLoader
+
+    import sampfx.upstream.checkpoint_code  # noqa: F401
+
+    if not READS_TRAINING_CHECKPOINTS:
+        raise InputError(
+            f"{address} could run code before torch 2.6: download it and give the file"
+        )
+    try:
+        return CheckpointLoader.load_checkpoint(address, map_location, logger="silent")
+    except (OSError, KeyError) as error:  # no such address, or no such model in a zoo
+        raise InputError(f"cannot read {address}: {error}") from error
 
 
 def _read_safetensors(path: Path) -> dict[str, Any]:

@@ -58,7 +58,7 @@ def join_ranks(launcher: str | None = None) -> Ranks:
     from mmengine.dist import init_dist, is_distributed
     from torch import distributed
 
-    import sampfx.upstream.cpu_process_group  # noqa: F401
+    import sampfx.upstream.process_group  # noqa: F401
 
     if not is_distributed():
         try:

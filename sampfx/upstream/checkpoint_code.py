@@ -1,7 +1,7 @@
 """Close the ways in which mmengine runs code from a checkpoint. Applied on import.
 
-`checkpoint_schemes` guards local pickles. But mmengine unpickles a download without restriction,
-and it executes the text of a config that it finds in a checkpoint, even in a safetensors file.
+From 2.6 on, torch guards local pickles. But mmengine unpickles a download without restriction, and
+it executes the text of a config that it finds in a checkpoint, even in a safetensors file.
 """
 
 import pickle
@@ -11,6 +11,7 @@ import mmengine.runner.checkpoint
 from mmengine.infer import BaseInferencer
 from mmengine.runner import Runner
 
+import sampfx.upstream.safe_globals  # noqa: F401
 from sampfx.errors import InputError
 from sampfx.io.weights import READS_TRAINING_CHECKPOINTS, refusal
 
@@ -22,7 +23,8 @@ _init_model = BaseInferencer._init_model
 def _load_tensors_from_url(url: str, **options: Any) -> Any:
     """For `https://`, `torchvision://` and `open-mmlab://`."""
     try:
-        return _load_url(url, **options, weights_only=True)
+        # None is the default of `torch.load`: tensors only, unless the user has turned that off.
+        return _load_url(url, **options, weights_only=None)
     except pickle.UnpicklingError as error:
         raise refusal(url, error) from None
 

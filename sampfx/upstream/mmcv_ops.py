@@ -1,8 +1,8 @@
 """Stands in for `mmcv._ext`, without which mmdet cannot be imported, where none is compiled.
 
-NMS, RoIAlign and the sigmoid focal loss run on torchvision's kernels. Any other op can be
-imported, and says what it needs when it is called. Names and arguments are mmcv's, and so is the
-habit of writing into a tensor that the caller made.
+NMS, RoIAlign and the sigmoid focal loss run on torchvision's kernels, and deformable attention on
+mmcv's own torch version. Any other op can be imported, and says what it needs when it is called.
+Names and arguments are mmcv's, and so is the habit of writing into a tensor that the caller made.
 """
 
 from collections.abc import Callable
@@ -106,6 +106,50 @@ def sigmoid_focal_loss_backward(
         _focal_loss(leaf, labels, weight, gamma, alpha).sum().backward()
     assert leaf.grad is not None
     grad[...] = leaf.grad
+
+
+def ms_deform_attn_forward(
+    value: Tensor,
+    shapes: Tensor,
+    level_starts: Tensor,
+    locations: Tensor,
+    weights: Tensor,
+    *,
+    im2col_step: int,
+) -> Tensor:
+    """mmcv uses its torch version on a CPU only, and calls this on a GPU."""
+    from mmcv.ops.multi_scale_deform_attn import multi_scale_deformable_attn_pytorch  # imports us
+
+    inputs = _widened(value), shapes, _widened(locations), _widened(weights)
+    return multi_scale_deformable_attn_pytorch(*inputs).to(value.dtype)
+
+
+def ms_deform_attn_backward(
+    value: Tensor,
+    shapes: Tensor,
+    level_starts: Tensor,
+    locations: Tensor,
+    weights: Tensor,
+    grad_output: Tensor,
+    *grads: Tensor,
+    im2col_step: int,
+) -> None:
+    """`grads` are those of `value`, `locations` and `weights`."""
+    leaves = [tensor.detach().requires_grad_() for tensor in (value, locations, weights)]
+    with torch.enable_grad():
+        output = ms_deform_attn_forward(
+            leaves[0], shapes, level_starts, *leaves[1:], im2col_step=im2col_step
+        )
+    for grad, found in zip(grads, torch.autograd.grad(output, leaves, grad_output), strict=True):
+        grad[...] = found
+
+
+def get_compiler_version() -> str:
+    """What `mmcv.utils.collect_env` reports without compiled ops."""
+    return "n/a"
+
+
+get_compiling_cuda_version = get_compiler_version
 
 
 def __getattr__(name: str) -> Callable[..., NoReturn]:

@@ -11,9 +11,9 @@ from mmengine import Config
 from mmengine.evaluator import BaseMetric
 from mmengine.hooks import Hook
 from mmengine.model import BaseModel
-from mmengine.runner import Runner
 
 import sampfx.plugin  # noqa: F401
+from sampfx.engine.runner import SampfxRunner
 from sampfx.errors import InputError
 from sampfx.io.weights import READS_TRAINING_CHECKPOINTS, read_weights
 
@@ -100,7 +100,7 @@ CASES = {
 
 @pytest.fixture
 def train(tmp_path, monkeypatch):
-    monkeypatch.setattr(Runner, "_log_env", lambda *arguments: None)  # which is slow
+    monkeypatch.setattr(SampfxRunner, "_log_env", lambda *arguments: None)  # which is slow
     monkeypatch.setattr(Config, "pretty_text", "")
 
     def train(name, case, stop=None, seed=3, filename=None, **fields):
@@ -117,7 +117,7 @@ def train(tmp_path, monkeypatch):
             experiment_name=uuid.uuid4().hex,
             log_level="ERROR",
         )
-        runner = Runner.from_cfg(Config(config | case | fields, "-", filename=filename))
+        runner = SampfxRunner.from_cfg(Config(config | case | fields, "-", filename=filename))
         LOADED.clear()
         runner.train()
         return read_weights((tmp_path / name / "last_checkpoint").read_text())
@@ -188,3 +188,11 @@ def test_resuming_runs_no_config_that_a_checkpoint_holds(train, tmp_path):
     torch.save(checkpoint, tmp_path / "run/iter_12.pth")
     train("run", BY_STEP, resume=True)
     assert not (tmp_path / "ran").exists()
+
+
+def test_a_mac_trains_and_resumes_on_its_cpu(train, monkeypatch):
+    whole = train("whole", BY_STEP)
+    monkeypatch.setattr("mmengine.device.utils.DEVICE", "mps")
+    with pytest.raises(KeyboardInterrupt):
+        train("mac", BY_STEP, stop=6)
+    assert_same(train("mac", BY_STEP, resume=True), whole)

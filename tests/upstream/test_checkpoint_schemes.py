@@ -1,13 +1,14 @@
 import fractions
+import pickle
 
 import pytest
 import torch
 from mmdet.models import ResNet
 from mmengine.runner import CheckpointLoader
 
+import sampfx.plugin  # noqa: F401
 from sampfx.errors import InputError
 from sampfx.io import weights
-from sampfx.upstream import checkpoint_schemes
 
 
 def test_init_cfg_takes_a_backbone_from_the_hub(tmp_path, monkeypatch):
@@ -30,8 +31,7 @@ def test_init_cfg_takes_a_backbone_from_the_hub(tmp_path, monkeypatch):
 )
 def test_a_hub_name_gives_repository_file_and_revision(monkeypatch, name, parts):
     monkeypatch.setattr(weights, "fetch_hub_file", lambda *arguments: arguments)
-    monkeypatch.setattr(weights, "read_weights", lambda path, map_location: path)
-    assert CheckpointLoader.load_checkpoint(name) == parts
+    assert weights.locate_weights(name) == parts
 
 
 def test_a_malformed_hub_name_shows_the_form():
@@ -40,7 +40,7 @@ def test_a_malformed_hub_name_shows_the_form():
 
 
 def test_shipped_weights_are_found_by_name(tmp_path, monkeypatch):
-    monkeypatch.setattr(checkpoint_schemes, "weights_folder", lambda: tmp_path)
+    monkeypatch.setattr(weights, "weights_folder", lambda: tmp_path)
     weights.save_weights(tmp_path / "small.safetensors", {"a": torch.ones(1)}, {"seed": 3})
     assert CheckpointLoader.load_checkpoint("sampfx://small")["meta"] == {"seed": 3}
     with pytest.raises(InputError, match="shipped weights are small"):
@@ -48,10 +48,19 @@ def test_shipped_weights_are_found_by_name(tmp_path, monkeypatch):
 
 
 @pytest.mark.skipif(not weights.READS_TRAINING_CHECKPOINTS, reason="needs torch 2.6")
-def test_mmengine_refuses_pickled_classes_in_one_line(tmp_path, monkeypatch):
-    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")  # a common way round --resume
-    torch.save({"meta": fractions.Fraction(1, 2)}, tmp_path / "w.pth")
-    with pytest.raises(InputError, match=r"^\S+w.pth is refused: .*fractions.Fraction.*code$"):
-        CheckpointLoader.load_checkpoint(str(tmp_path / "w.pth"))
-    with pytest.raises(InputError, match="absent.pth: no such"):
+def test_pickles_stay_with_mmengine_and_the_users_choice_to_trust_them(tmp_path, monkeypatch):
+    torch.save({"meta": fractions.Fraction(1, 2)}, path := str(tmp_path / "w.pth"))
+    with pytest.raises(pickle.UnpicklingError, match="fractions.Fraction"):
+        CheckpointLoader.load_checkpoint(path)
+    with pytest.raises(FileNotFoundError):
         CheckpointLoader.load_checkpoint(str(tmp_path / "absent.pth"))
+
+    monkeypatch.setenv("TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD", "1")
+    assert CheckpointLoader.load_checkpoint(path) == {"meta": 0.5}
+    with pytest.raises(InputError, match=r"^\S+w.pth is refused: .*fractions.Fraction.*code$"):
+        weights.read_weights(path)
+
+
+@pytest.mark.parametrize("name", ["a.pth", "s3://b/a.safetensors", "https://b/a.safetensors"])
+def test_mmengines_own_names_keep_their_loaders(name):
+    assert CheckpointLoader._get_checkpoint_loader(name).__module__.startswith("mmengine")

@@ -1,8 +1,9 @@
 import pytest
 import torch
 from mmcv import ops
+from mmcv.ops import multi_scale_deform_attn as attention
 from mmcv.ops.focal_loss import sigmoid_focal_loss
-from mmcv.utils import ext_loader
+from mmcv.utils import collect_env, ext_loader
 from mmdet.models.losses.focal_loss import py_sigmoid_focal_loss
 
 pytestmark = pytest.mark.skipif(
@@ -48,6 +49,28 @@ def test_the_focal_loss_and_its_gradient_equal_mmdets(weights):
     )
     torch.testing.assert_close(ours, reference)
     torch.testing.assert_close(*(torch.autograd.grad(x, logits) for x in (ours, reference)))
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(torch.float32, 1e-5), (torch.float16, 2e-2)])
+def test_the_gpus_way_to_deformable_attention_equals_the_cpus(dtype, tolerance):
+    torch.manual_seed(0)
+    shapes, starts = torch.tensor([[3, 4], [2, 2]]), torch.tensor([0, 12])
+    sizes = (2, 16, 2, 3), (2, 5, 2, 2, 4, 2), (2, 5, 2, 2, 4)
+    value, *others = leaves = [torch.rand(size).half().float().requires_grad_() for size in sizes]
+    ours = attention.MultiScaleDeformableAttnFunction.apply(
+        value.to(dtype), shapes, starts, *others, 64
+    )
+    assert ours.dtype == dtype
+    reference = attention.multi_scale_deformable_attn_pytorch(value, shapes, *others)
+    weights = torch.rand(reference.shape)
+    results = ((x.float(), torch.autograd.grad(x, leaves, weights)) for x in (ours, reference))
+    torch.testing.assert_close(*results, atol=tolerance, rtol=tolerance)
+
+
+def test_mmcv_describes_the_environment(monkeypatch):
+    monkeypatch.setattr("mmcv.utils.env.mmengine_collect_env", dict)  # which is slow
+    described = collect_env()
+    assert described["MMCV Compiler"] == described["MMCV CUDA Compiler"] == "n/a"
 
 
 def test_other_ops_say_what_they_need():

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 from mmengine import Config
-from mmengine.runner import Runner, find_latest_checkpoint
+from mmengine.runner import find_latest_checkpoint
 
 import sampfx.plugin  # noqa: F401
 from sampfx.apis.ablation.plan import Row, Training
+from sampfx.engine.runner import SampfxRunner
 from sampfx.errors import InputError
 from sampfx.evaluation.figures import Figures
 from sampfx.io.atomic import atomic_file
@@ -63,12 +64,12 @@ def measure(row: Row) -> Figures:
         raise InputError(f"{file} is damaged: delete it to test this row again") from None
 
 
-def _runner(config: Config, folder: Path, **fields: Any) -> Runner:
+def _runner(config: Config, folder: Path, **fields: Any) -> SampfxRunner:
     config = copy.deepcopy(config)
     # mmengine shares loggers and message hubs among runners of one name.
     config.merge_from_dict({"work_dir": str(folder), "experiment_name": uuid.uuid4().hex[:8]})
     config.merge_from_dict(fields)
     try:
-        return Runner.from_cfg(config)
+        return SampfxRunner.from_cfg(config)
     except (KeyError, TypeError) as error:  # an unknown type, or an unknown field
         raise InputError(f"{config.filename}: {error}") from error

@@ -2,17 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from os import PathLike, fspath
+from os import PathLike
 from typing import Any
 
 from mmdet.registry import MODELS
 from mmengine import Config, DefaultScope
 from mmengine.model import BaseModule, revert_sync_batchnorm
-from mmengine.runner import CheckpointLoader
 from torch import nn
 
+from sampfx.caller_state import keeping_random_state
 from sampfx.errors import InputError
 from sampfx.io.configs import read_config
+from sampfx.io.weights import read_weights
 from sampfx.models.wrappers.whole_weights import load_whole
 
 
@@ -47,10 +48,10 @@ class TrainedModel(BaseModule):
 
 def read_tensors(checkpoint: str | PathLike) -> Mapping:
     """The weights in a file, or under another name that `load_from` takes."""
-    content = CheckpointLoader.load_checkpoint(fspath(checkpoint), "cpu", logger="silent")
-    return content.get("state_dict", content)
+    return read_weights(checkpoint)["state_dict"]
 
 
+@keeping_random_state()  # layers draw first weights
 def build_trained(config: Config, tensors: Mapping, checkpoint: str | PathLike) -> Any:
     """A config's model in `eval` mode. `tensors`, from `checkpoint`, must hold all of its own."""
     with DefaultScope.overwrite_default_scope(config.get("default_scope", "mmdet")):

@@ -1,0 +1,44 @@
+"""Leave the caller's random streams and logging as they were."""
+
+import gc
+import logging
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def keeping_random_state() -> Iterator[None]:
+    """Put the streams of Python, numpy and torch's CPU back afterwards."""
+    import numpy as np
+    import torch
+
+    python, numpy = random.getstate(), np.random.get_state()
+    try:
+        with torch.random.fork_rng(devices=[]):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
+
+
+@contextmanager
+def importing_libraries() -> Iterator[None]:
+    """Import quickly, and undo what libraries do to the process as they are imported.
+
+    lvis, which mmdet imports, calls `logging.basicConfig`, after which the caller's own call would
+    do nothing. The garbage collector would search the growing heap again and again in vain.
+    """
+    root = logging.getLogger()
+    placeholder = logging.StreamHandler()
+    if not root.handlers:
+        root.addHandler(placeholder)  # beside which `basicConfig` does nothing
+    collects, stream = gc.isenabled(), random.getstate()
+    gc.disable()
+    try:
+        yield
+    finally:
+        root.removeHandler(placeholder)
+        random.setstate(stream)
+        if collects:
+            gc.enable()

@@ -6,6 +6,8 @@ import random
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_MANY_OBJECTS = 100_000
+
 
 @contextmanager
 def keeping_random_state() -> Iterator[None]:
@@ -41,4 +43,6 @@ def importing_libraries() -> Iterator[None]:
         root.removeHandler(placeholder)
         random.setstate(stream)
         if collects:
+            if gc.get_count()[0] > _MANY_OBJECTS:
+                gc.collect()  # one search, in place of one for each generation
             gc.enable()

@@ -27,6 +27,7 @@ def shipped_models() -> list[ShippedModel]:
     """Every entry that has weights. The others are configs to train."""
     root = mim_folder()
     index = yaml.safe_load((root / "model-index.yml").read_bytes())
+    metafiles = [(root / name).read_bytes() for name in index["Import"]]
     return [
         ShippedModel(
             entry["Name"],
@@ -35,8 +36,9 @@ def shipped_models() -> list[ShippedModel]:
             [(item["Dataset"], item["Metrics"]) for item in entry.get("Results") or []],
             {item["Task"] for item in entry.get("Results") or []},
         )
-        for metafile in index["Import"]
-        for entry in yaml.safe_load((root / metafile).read_bytes())["Models"]
+        for metafile in metafiles
+        if b"Weights" in metafile  # parsing the others would delay each start
+        for entry in yaml.safe_load(metafile)["Models"]
         if entry.get("Weights")
     ]
 

@@ -15,7 +15,13 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("configs", nargs="+", metavar="CONFIG", help="files or folders; gains are over the first")
+    add(
+        "configs",
+        nargs="+",
+        metavar="CONFIG",
+        help="files, folders, or shipped models, which are only tested; gains are over the first",
+    )
+    add("--checkpoint", metavar="FILE", help="test every row with these weights, and train nothing")
     add(
         "-o",
         "--out",
@@ -36,8 +42,9 @@ def run(args: argparse.Namespace) -> int:
         field: values if isinstance(values, list) else [values]
         for field, values in _assignments(args.grid).items()
     }
+    options = _assignments(args.cfg_options)
     with contextlib.redirect_stdout(sys.stderr):  # mmengine's log
-        found = ablate(args.configs, args.out, grid, _assignments(args.cfg_options))
+        found = ablate(args.configs, args.out, grid, options, args.checkpoint)
     failures = list(found.failures)
     if found.lines:
         measured = {line.figure for line in found.lines}
@@ -48,6 +55,9 @@ def run(args: argparse.Namespace) -> int:
         ]
         print(_table(found.lines, list(dict.fromkeys(args.figures or usual or measured))))
         print(f"\nAll figures: {args.out / TABLE_NAME}")
+        for row, results in {line.row: line.results for line in found.lines}.items():
+            if results is not None:
+                print(f"Results of {row}: {results}")
         failures += [f"no row has the figure {n}" for n in args.figures if n not in measured]
     for failure in failures:
         print_error(failure)

@@ -1,12 +1,15 @@
 import csv
 import json
+from pathlib import Path
 
 import pytest
 import torch
 from mmengine.runner import IterBasedTrainLoop, Runner
 
+from sampfx.apis.ablation import ablate
 from sampfx.apis.ablation.plan import plan_rows
 from sampfx.apis.ablation.runs import train
+from sampfx.apis.shipped_models import ShippedModel
 from sampfx.cli import main
 from sampfx.errors import InputError
 
@@ -70,6 +73,42 @@ def test_rows_share_a_training_and_a_second_call_runs_nothing(write, calls, tmp_
     next(out.glob("tests/*/figures.json")).write_text('{"version": 2}')
     assert main(command) == 2
     assert "figures.json has format version 2" in capsys.readouterr().err
+
+
+def test_given_weights_are_tested_without_training_and_the_results_stay(
+    quiet_runner, calls, small_proposer, tmp_path, monkeypatch, capsys
+):
+    config, weights = tmp_path / "small.py", Path(small_proposer["checkpoint"])
+    config.write_text(
+        f"_base_ = {small_proposer['config']!r}\ntest_dataloader = dict(dataset=dict(length=2))"
+    )
+    shipped = [ShippedModel("small", config, weights, [], set())]
+    for module in ("ablation.plan", "shipped_models"):
+        monkeypatch.setattr(f"sampfx.apis.{module}.shipped_models", lambda: shipped)
+    options = ["-o", str(tmp_path / "out"), "--grid", "model.test_cfg.max_per_img=3,1"]
+
+    assert main(["ablate", "small", *options]) == 0
+    printed = capsys.readouterr().out
+    assert main(["ablate", str(config), "--checkpoint", str(weights), *options]) == 0
+    assert calls == ["test", "test"]
+
+    lines = csv.DictReader((tmp_path / "out/table.csv").open())
+    results = {line["row"]: line["results"] for line in lines}
+    assert all(f"Results of {row}: {file}" in printed for row, file in results.items())
+    assert [len(json.loads(Path(file).read_text())) for file in results.values()] == [6, 2]
+
+
+def test_rows_with_given_weights_follow_their_content_and_refuse_training_fields(write, tmp_path):
+    def folder(content, **options):
+        (tmp_path / "w.pth").write_text(content)
+        return plan_rows([write("a")], tmp_path, {}, options, tmp_path / "w.pth")[0].folder
+
+    assert folder("one") == folder("one") != folder("other")
+    with pytest.raises(InputError, match="nothing is trained, so `optim_wrapper.optimizer.lr`"):
+        folder("one", **{"optim_wrapper.optimizer.lr": 1})
+    with pytest.raises(InputError, match="absent.pth: no such"):
+        plan_rows([write("a")], tmp_path, checkpoint="absent.pth")
+    assert ablate([write("a")], tmp_path, checkpoint=tmp_path / "w.pth").failures[0].count("w.pth")
 
 
 def test_an_interrupted_training_goes_on_from_its_last_checkpoint(write, tmp_path, monkeypatch):

@@ -10,13 +10,17 @@ from sampfx.apis.ablation.runs import measure
 from sampfx.errors import InputError
 from sampfx.evaluation.figures import Figures, Gain
 from sampfx.io.images import PathLike
+from sampfx.io.result_writing import RESULTS_NAME
 from sampfx.io.tables import write_csv
 
 TABLE_NAME = "table.csv"
 
 
 class Line(NamedTuple):
-    """One figure of one row, with 95 % intervals. The first row has no gain."""
+    """One figure of one row, with 95 % intervals. The first row has no gain.
+
+    `results` is the row's `proposals.json`, unless it was deleted or an earlier sampfx kept none.
+    """
 
     row: str
     figure: str
@@ -28,6 +32,7 @@ class Line(NamedTuple):
     gain_high: float | None
     published: float | None
     checkpoint: Path
+    results: Path | None
 
 
 @dataclass(frozen=True)
@@ -43,18 +48,19 @@ def ablate(
     work_dir: PathLike = "work_dirs/ablations",
     grid: Mapping[str, Sequence[Any]] | None = None,
     options: Mapping[str, Any] | None = None,
+    checkpoint: PathLike | None = None,
 ) -> Ablation:
     """Run what `work_dir` does not hold yet, and write the table there.
 
     The arguments are those of `plan_rows`. A gain is over the first row, on paired draws of the
     images; a row that was tested on other images has none.
     """
-    rows = plan_rows(configs, work_dir, grid, options)
+    rows = plan_rows(configs, work_dir, grid, options, checkpoint)
     lines, failures, baseline = [], [], None
     for row in rows:
         try:
             figures = measure(row)
-        except InputError as error:
+        except (InputError, FileNotFoundError) as error:
             failures.append(f"{row.name}: {str(error).strip().splitlines()[-1]}")
             continue
         gains = {}
@@ -63,10 +69,11 @@ def ablate(
         elif baseline is not None and set(baseline.image_ids) == set(figures.image_ids):
             gains = _estimates(figures.minus(baseline))
         published, totals = row.config.get("published", {}), figures.totals()
+        results = file if (file := row.results / RESULTS_NAME).is_file() else None
         for name, estimate in _estimates(figures).items():
             if totals[name]:
                 cells = *estimate, *gains.get(name, [None] * 3), published.get(name)
-                lines.append(Line._make([row.name, name, *cells, row.training.checkpoint]))
+                lines.append(Line._make([row.name, name, *cells, row.checkpoint, results]))
     if lines:
         write_csv(Path(work_dir, TABLE_NAME), Line._fields, lines)
     return Ablation(lines, failures)

@@ -18,10 +18,12 @@ from typing import Any
 from mmengine import Config
 
 from sampfx import __version__
+from sampfx.apis.shipped_models import find_model, shipped_models
 from sampfx.errors import InputError
 from sampfx.io.configs import read_config
 from sampfx.io.images import PathLike
 from sampfx.io.naming import shortest_names
+from sampfx.io.weights import locate_weights
 
 _BOTH = "model", "data_preprocessor", "custom_hooks", "default_scope"
 TRAINING_FIELDS = (
@@ -55,12 +57,18 @@ class Training:
 
 @dataclass(frozen=True)
 class Row:
-    """A config to test in a folder, with the weights of a training."""
+    """A config to test in a folder, with a checkpoint that was given or that a training makes."""
 
     name: str
     config: Config
     folder: Path
-    training: Training
+    checkpoint: Path
+    training: Training | None
+
+    @property
+    def results(self) -> Path:
+        """The output folder of the test, for `proposals.json`."""
+        return self.folder / "results"
 
 
 def plan_rows(
@@ -68,25 +76,35 @@ def plan_rows(
     work_dir: PathLike,
     grid: Mapping[str, Sequence[Any]] | None = None,
     options: Mapping[str, Any] | None = None,
+    checkpoint: PathLike | None = None,
 ) -> list[Row]:
     """A row for each config and each combination of the grid's values. Nothing runs yet.
 
     Args:
-        configs: Files, or folders whose configs are taken in the order of their names.
+        configs: Files, folders whose configs are taken in the order of their names, or names of
+            shipped models, which are tested as they are.
         grid: The values of each dotted field, such as `{"model.test_cfg.windows": [500, 1000]}`.
         options: A value for each dotted field, in every row.
+        checkpoint: Weights with which every row is tested, without any training.
     """
     grid, store = grid or {}, Path(work_dir).resolve()
     rows = []
-    for name, path in _named(configs).items():
+    for name, (path, shipped) in _named(configs).items():
+        given = locate_weights(checkpoint) if checkpoint else shipped
         for values in itertools.product(*grid.values()):
             point = dict(zip(grid, values, strict=True))
-            config = _read(path, {**(options or {}), **point})
+            overrides = {**(options or {}), **point}
+            config = _read(path, overrides)
             _check_runnable(config, path)
-            training = _training(config, store, [path])
-            key = _digest(config, TEST_FIELDS, store, training.folder.name, __version__)
+            if given is None:
+                training = _training(config, store, [path])
+                weights, identity = training.checkpoint, training.folder.name
+            else:
+                _check_without_training(config, overrides, given, path)
+                training, weights, identity = None, given.resolve(), _content_digest(given)
+            key = _digest(config, TEST_FIELDS, store, identity, __version__)
             label = " ".join([name, *(f"{field}={value}" for field, value in point.items())])
-            rows.append(Row(label, config, store / "tests" / key, training))
+            rows.append(Row(label, config, store / "tests" / key, weights, training))
     if not rows:
         raise InputError("there is no row: give a config, and a value for each field of the grid")
     return rows
@@ -94,6 +112,8 @@ def plan_rows(
 
 def _training(config: Config, store: Path, chain: list[Path]) -> Training:
     """Also puts the checkpoints of `trained_first` into the config."""
+    if not config.get("train_dataloader"):
+        raise InputError(f"{chain[-1]}: the config has no `train_dataloader`")
     after = []
     for field, other in config.get("trained_first", {}).items():
         if (path := Path(other).resolve()) in chain:
@@ -111,19 +131,25 @@ def _training(config: Config, store: Path, chain: list[Path]) -> Training:
     return Training(trained, store / "trainings" / key, tuple(after))
 
 
-def _named(configs: Sequence[PathLike]) -> dict[str, Path]:
-    """Each file once, by its row's name."""
-    files: list[Path] = []
+def _named(configs: Sequence[PathLike]) -> dict[str, tuple[Path, Path | None]]:
+    """Each config once, by its row's name, with the weights of a shipped model."""
+    sources: dict[Path, tuple[Path, Path | None]] = {}
     for given in map(Path, configs):
         found = sorted(given.glob("[!_.]*.py")) if given.is_dir() else [given] * given.exists()
-        if not found:
-            raise InputError(f"{given}: no such config, or no config directly in this folder")
-        files += [path.resolve() for path in found if path.resolve() not in files]
-    return dict(zip(shortest_names(files, ".py"), files, strict=True))
+        if found:
+            sources |= {path.resolve(): (path.resolve(), None) for path in found}
+        elif str(given) in (model.name for model in shipped_models()):
+            config, weights = find_model(str(given))
+            sources[given] = config, Path(weights)
+        else:
+            raise InputError(
+                f"{given}: no such config or shipped model, or no config directly in this folder"
+            )
+    return dict(zip(shortest_names(list(sources), ".py"), sources.values(), strict=True))
 
 
 def _read(path: Path, overrides: Mapping[str, Any]) -> Config:
-    config = read_config(path, "model", "train_dataloader")
+    config = read_config(path, "model")
     config.setdefault("randomness", {"seed": 0})
     for field, value in overrides.items():
         if field not in (*TRAINING_FIELDS, *TEST_FIELDS, "log_level") and "." not in field:
@@ -132,11 +158,36 @@ def _read(path: Path, overrides: Mapping[str, Any]) -> Config:
     return config
 
 
+def proposal_metric(evaluator: Any) -> dict:
+    """The first `ProposalMetric` in an evaluator's config. It is empty if there is none."""
+    if isinstance(evaluator, list | tuple):
+        return next(filter(None, map(proposal_metric, evaluator)), {})
+    if not evaluator:
+        return {}
+    if "metrics" in evaluator:
+        return proposal_metric(evaluator["metrics"])
+    return evaluator if "ProposalMetric" in str(evaluator.get("type")) else {}
+
+
 def _check_runnable(config: Config, path: Path) -> None:
     if not config.get("test_dataloader"):
         raise InputError(f"{path}: the config has no `test_dataloader`")
-    if "ProposalMetric" not in repr(config.get("test_evaluator")):
+    if not proposal_metric(config.get("test_evaluator")):
         raise InputError(f"{path}: its test_evaluator needs a ProposalMetric, to give intervals")
+
+
+def _check_without_training(
+    config: Config, overrides: Mapping[str, Any], weights: Path, path: Path
+) -> None:
+    if not weights.is_file():
+        raise InputError(f"{weights}: no such checkpoint file")
+    for field in overrides:
+        trains = field.partition(".")[0] not in (*TEST_FIELDS, "log_level", "randomness")
+        if trains or field.startswith("model.train_cfg"):
+            raise InputError(f"{path}: nothing is trained, so `{field}` changes nothing")
+    for field in config.get("trained_first", {}):
+        if field.partition(".")[0] in TEST_FIELDS:
+            raise InputError(f"{path}: `{field}` needs a training, so it cannot take a checkpoint")
 
 
 def _get(config: Any, field: str) -> Any:
@@ -167,12 +218,16 @@ def _digest(config: Config, fields: Sequence[str], store: Path, *more: str) -> s
         if isinstance(value, str) and value.startswith(str(store / "trainings")):
             return value.removeprefix(str(store))  # its name is a digest already
         if isinstance(value, str) and os.path.isfile(file := Path(root, value)):
-            return _file_digest(file.resolve(), file.stat().st_mtime_ns, file.stat().st_size)
+            return _content_digest(file)
         return value
 
     decisive = [stamped(config.get(field), "") for field in fields]
     text = json.dumps([decisive, more], sort_keys=True, default=repr)
     return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _content_digest(file: Path) -> str:
+    return _file_digest(file.resolve(), file.stat().st_mtime_ns, file.stat().st_size)
 
 
 @functools.cache

@@ -11,12 +11,13 @@ from mmengine import Config
 from mmengine.runner import find_latest_checkpoint
 
 import sampfx.plugin  # noqa: F401
-from sampfx.apis.ablation.plan import Row, Training
+from sampfx.apis.ablation.plan import Row, Training, proposal_metric
 from sampfx.engine.runner import SampfxRunner
 from sampfx.errors import InputError
 from sampfx.evaluation.figures import Figures
 from sampfx.io.atomic import atomic_file
 from sampfx.io.versions import check_version
+from sampfx.io.weights import READS_TRAINING_CHECKPOINTS, read_weights
 from sampfx.metrics.proposal_metric import ProposalMetric
 
 FIGURES_VERSION = 1
@@ -44,9 +45,11 @@ def measure(row: Row) -> Figures:
     """The row's figures for each test image, after whatever training and test they still need."""
     file = row.folder / "figures.json"
     if not file.is_file():
-        train(row.training)
-        checkpoint = str(row.training.checkpoint)
-        runner = _runner(row.config, row.folder, resume=False, load_from=checkpoint)
+        if row.training is not None:
+            train(row.training)
+        config = copy.deepcopy(row.config)
+        proposal_metric(config.test_evaluator)["output_dir"] = str(row.results)
+        runner = _runner(config, row.folder, resume=False, load_from=str(row.checkpoint))
         runner.test()
         metrics = runner.test_loop.evaluator.metrics
         figures = next(item for item in metrics if isinstance(item, ProposalMetric)).figures
@@ -69,6 +72,8 @@ def _runner(config: Config, folder: Path, **fields: Any) -> SampfxRunner:
     # mmengine shares loggers and message hubs among runners of one name.
     config.merge_from_dict({"work_dir": str(folder), "experiment_name": uuid.uuid4().hex[:8]})
     config.merge_from_dict(fields)
+    if config.get("load_from") and READS_TRAINING_CHECKPOINTS:
+        read_weights(config.load_from)  # names a bad file in one line, which mmengine does not
     try:
         return SampfxRunner.from_cfg(config)
     except (KeyError, TypeError) as error:  # an unknown type, or an unknown field

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-from mmdet.registry import RUNNERS
 from mmengine.fileio import LocalBackend, register_backend
+from mmengine.registry import RUNNERS  # mmdet's train.py does not look in its own
 from mmengine.runner import Runner
 
 from sampfx.io.atomic import atomic_file, remove_partials

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from sampfx.errors import InputError
 from sampfx.io.conversion import Conversion
-from sampfx.io.images import PathLike, find_images, read_image
+from sampfx.io.image_search import find_images
+from sampfx.io.images import PathLike, read_image
 from sampfx.io.instance_maps import instance_records
 from sampfx.io.label_maps import read_label_maps
 

@@ -21,7 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     if args.proposal < 1:
         raise InputError(f"--proposal counts from 1; got {args.proposal}")
-    sources = sources_in(args.paths, exclude=args.out)
+    sources = sources_in(args.paths)
     proposer = whole_image_proposer(args)
     from sampfx.apis.explanations import explain  # imports mmdet
 

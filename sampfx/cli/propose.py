@@ -5,10 +5,10 @@ from pathlib import Path
 
 import sampfx
 from sampfx.cli.model_options import add_model_arguments
-from sampfx.cli.run_options import add_launcher_argument, exit_status
+from sampfx.cli.run_options import add_run_arguments, exit_status, start_run
 from sampfx.errors import InputError
-from sampfx.runs.propose import PICTURES_FOLDER, propose_files
-from sampfx.runs.ranks import join_ranks
+from sampfx.io.result_writing import PICTURES_FOLDER
+from sampfx.runs.propose import propose_files
 from sampfx.runs.sources import sources_in, sources_of
 
 
@@ -46,18 +46,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--no-refine", dest="refine", action="store_false", help="give the coarse masks")
     add("--no-pictures", dest="pictures", action="store_false", help="write no pictures")
-    add_launcher_argument(parser)
+    add_run_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
     if args.annotations:
         sources = sources_of(args.annotations, args.paths)
     elif args.paths:
-        sources = sources_in(args.paths, exclude=args.out / PICTURES_FOLDER)
+        sources = sources_in(args.paths)
     else:
         raise InputError("give photographs, folders, or --annotations")
     # Only these import torch and mmdet, so a mistyped path has been reported at once.
-    ranks = join_ranks(args.launcher)
+    options = start_run(args)
     proposer = sampfx.Proposer(
         args.model,
         args.checkpoint,
@@ -69,7 +69,8 @@ def run(args: argparse.Namespace) -> int:
         refine=args.refine,
         device=args.device,
     )
-    summary = propose_files(proposer, sources, args.out, args.pictures, True, ranks)
+    inputs = [args.annotations] if args.annotations else []
+    summary = propose_files(proposer, sources, options, args.pictures, inputs=inputs)
     if summary and summary.results:
         print(f"Proposals for {summary}")
         if args.pictures:

@@ -4,9 +4,8 @@ import argparse
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from sampfx.cli.file_options import add_images_argument
-from sampfx.cli.run_options import add_launcher_argument, exit_status
-from sampfx.runs.ranks import join_ranks
+from sampfx.cli.file_options import add_crowds_argument, add_images_argument
+from sampfx.cli.run_options import add_run_arguments, exit_status, start_run
 from sampfx.runs.refine import refine_files
 
 if TYPE_CHECKING:
@@ -24,11 +23,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--annotations", metavar="FILE", help="the COCO or LVIS file that lists the results' images"
     )
     add_images_argument(parser)
+    add_crowds_argument(parser)
     add("-o", "--out", type=Path, required=True, help="folder for proposals.json")
     add("--checkpoint", metavar="FILE", help="a refiner's weights (default: the shipped ones)")
     add("--config", metavar="FILE", help="that refiner's config, if its model is another")
     add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")
-    add_launcher_argument(parser)
+    add_run_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -38,9 +38,9 @@ def run(args: argparse.Namespace) -> int:
 
         return Refiner(args.checkpoint, args.config, args.device)
 
-    ranks = join_ranks(args.launcher)
+    options = start_run(args)
     inputs = args.results, args.annotations, args.images
-    summary = refine_files(load, *inputs, args.out, True, ranks)
+    summary = refine_files(load, *inputs, options, args.crowds_as)
     if summary and summary.results:
         print(f"Refined {summary}")
     return exit_status(summary)

@@ -8,10 +8,12 @@ from typing import Any
 
 from tqdm import tqdm
 
+from sampfx.cli.file_options import add_crowds_argument
 from sampfx.cli.printing import print_error
+from sampfx.cli.run_options import add_overwrite_argument
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import average
-from sampfx.runs.superpixels import SuperpixelRun
+from sampfx.runs.superpixels import PATH_PARAMETERS, SuperpixelRun
 from sampfx.superpixels import METHODS
 
 
@@ -26,6 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--json", action="store_true", help="print the measures as one object")
     parser.add_argument("--no-pictures", action="store_true", help="write label maps only")
+    add_crowds_argument(parser)
+    add_overwrite_argument(parser)
 
 
 def add_method_arguments(parser: argparse.ArgumentParser) -> None:
@@ -53,7 +57,7 @@ def setting(text: str) -> tuple[str, Any]:
     name, equals, value = text.partition("=")
     if not name or not equals:
         raise argparse.ArgumentTypeError(f"expected NAME=VALUE, got {text!r}")
-    if name in ("folder", "edge_path", "weights"):  # a folder may well be called 500
+    if name in PATH_PARAMETERS:  # a folder may well be called 500
         return name, value
     return name, literal(value)
 
@@ -77,6 +81,8 @@ def run(args: argparse.Namespace) -> int:
         dict(args.set),
         args.annotations,
         pictures=not args.no_pictures,
+        overwrite=args.overwrite,
+        crowds_as=args.crowds_as,
     )
     qualities, failures = [], 0
     for outcome in tqdm(job, unit="image", disable=None):

@@ -48,8 +48,7 @@ def _taught_masks(
 ) -> Iterator[tuple[dict, CompactMasks]]:
     by_id = {info["img_id"]: info for info in infos}
     matched = False
-    listed = (found for found in read_results(path) if annotations.find(found.image_id))
-    for image, results in pair_results(listed, annotations):
+    for image, results in pair_results(read_results(path), annotations, skip_unlisted=True):
         if (info := by_id.get(image.id)) is not None:
             matched = True
             yield info, results.masks(info["height"], info["width"])

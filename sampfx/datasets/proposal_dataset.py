@@ -1,6 +1,5 @@
 """Any COCO or LVIS file as a data set: of one class, or of the categories that are named."""
 
-import hashlib
 import logging
 import os
 from collections.abc import Sequence
@@ -19,6 +18,7 @@ from sampfx.io.annotations import (
     Shapes,
     read_annotations,
 )
+from sampfx.io.digests import digest
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
 
@@ -139,7 +139,7 @@ def split_ids(ids: Sequence[Id], part: str, holdout: float, seed: int = 0) -> li
             "a split needs part 'train' or 'holdout', a holdout between 0 and 1, and two images; "
             f"got {part!r}, {holdout} and {len(ids)}"
         )
-    shuffled = sorted(ids, key=lambda key: hashlib.sha256(f"{seed} {key}".encode()).digest())
+    shuffled = sorted(ids, key=lambda key: digest(f"{seed} {key}".encode()))
     held = set(shuffled[: min(max(round(holdout * len(ids)), 1), len(ids) - 1)])
     return [key for key in ids if (key in held) == (part == "holdout")]
 

@@ -5,9 +5,7 @@ It holds no masks and fixes no budget or size range, so every measure can be tak
 Shapes: N proposals, G objects, K pairs of the two.
 """
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Literal
@@ -17,11 +15,11 @@ from numpy.typing import ArrayLike
 
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations, Id
-from sampfx.io.results import ImageResults, pair_results
+from sampfx.io.results import ImageResults, Record, pair_results
 from sampfx.ops.boxes import box_iou
 from sampfx.ops.mask_overlap import overlapping_boxes
 from sampfx.ops.matching import match_greedily
-from sampfx.ops.threads import Item, Result, thread_count
+from sampfx.ops.threads import Result, map_ahead, thread_count
 from sampfx.structures.masks import CompactMasks
 
 # Computed as pycocotools does, because an IoU of exactly 0.6 or 0.9 is common.
@@ -112,14 +110,14 @@ class ImageProposals:
         scores: (N,).
         masks: At the image's size, or None for proposals that are only boxes.
         boxes: (N, 4) xyxy.
-        categories: Those that a result file states. No measure uses them.
+        records: Those of a result file. No measure uses them.
     """
 
     image: AnnotatedImage
     scores: np.ndarray
     masks: CompactMasks | None
     boxes: np.ndarray
-    categories: Sequence[float | str | None] = ()
+    records: Sequence[Record] = ()
 
     @property
     def order(self) -> np.ndarray:
@@ -239,10 +237,13 @@ def map_results(
         image, result = pair
         has_masks[image.id] = result.has_masks
         masks = result.masks(image.height, image.width) if has_masks[image.id] else None
-        boxes, categories = result.boxes(masks), [item.category_id for item in result.records]
-        return image.id, function(ImageProposals(image, result.scores, masks, boxes, categories))
+        boxes, records = result.boxes(masks), result.records
+        return image.id, function(ImageProposals(image, result.scores, masks, boxes, records))
 
-    values = dict(_map_ahead(apply, pair_results(results, annotations)))
+    # One image's kernels run while the next is in Python. About half of matching holds the GIL,
+    # so more than two threads would only take memory.
+    threads = 2 if thread_count() > 1 else 0
+    values = dict(map_ahead(apply, pair_results(results, annotations), threads))
     boxes_only = [key for key, value in has_masks.items() if not value]
     if use_masks and 0 < len(boxes_only) < len(has_masks):
         raise InputError(f"the results of image {boxes_only[0]!r} have no masks, but others have")
@@ -251,20 +252,3 @@ def map_results(
             none = None if boxes_only else CompactMasks.empty(image.height or 1, image.width or 1)
             values[image.id] = function(ImageProposals(image, np.zeros(0), none, np.zeros((0, 4))))
     return [values[image.id] for image in annotations.images]
-
-
-def _map_ahead(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Map a stream in order, so that one item's kernels run while the next is in Python.
-
-    About half of matching holds the GIL, so more than two threads would only take memory.
-    """
-    if thread_count() == 1:
-        yield from map(function, items)
-        return
-    pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(2) as pool:
-        for item in items:
-            pending.append(pool.submit(function, item))
-            if len(pending) > 2:
-                yield pending.popleft().result()
-        yield from (future.result() for future in pending)

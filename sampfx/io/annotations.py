@@ -40,6 +40,7 @@ class AnnotatedObject:
         box: xyxy, from the file's `bbox`. If that is absent or empty, tight to the mask.
         area: The file's `area`. If that is absent or plainly not the mask's, the mask's pixels.
         id: As in the file; it may be absent or repeated, so nothing is matched by it.
+        position: In the file's list of annotations.
     """
 
     segmentation: Segmentation
@@ -48,6 +49,7 @@ class AnnotatedObject:
     crowd: bool = False
     id: Id | None = None
     category_id: Id | None = None
+    position: int | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -125,7 +127,7 @@ def read_annotations(
         raise InputError(f"shapes is 'masks', 'boxes' or 'none'; got {shapes!r}")
     if crowds_as not in (None, "objects", "crowds"):
         raise InputError(f"crowds_as is 'objects' or 'crowds'; got {crowds_as!r}")
-    content = _load(path)
+    content = load_annotation_file(path)
     try:
         listed = _records(content, "categories") if content.get("categories") else []
         categories = {_id(item, "id"): _name(item) for item in listed}
@@ -148,7 +150,8 @@ def is_annotation_file(path: Path) -> bool:
     return not path.is_dir() and starts_an_object(map_json(path, MAX_RESULTS_GB))
 
 
-def _load(path: PathLike) -> dict:
+def load_annotation_file(path: PathLike) -> dict:
+    """The file's JSON as it is, unchecked."""
     text = map_json(path, MAX_ANNOTATIONS_GB)
     if not starts_an_object(text):  # before gigabytes of results, or of a video, are loaded
         raise InputError(f"{path}: not a COCO or LVIS annotation file: it does not start with {{")
@@ -235,7 +238,7 @@ def _attach_objects(
             image = annotations.find(_id(record, "image_id"))
             if image is None:
                 left_out["annotations of images that the file does not list"] += 1
-            elif item := _read_object(record, image, shapes, left_out):
+            elif item := _read_object(record, position, image, shapes, left_out):
                 image.objects.append(replace(item, crowd=False) if crowds_as == "objects" else item)
                 brushed += item.crowd and "occluded" in _attributes(record)
             else:
@@ -252,7 +255,7 @@ def _attach_objects(
 
 
 def _read_object(
-    record: dict, image: AnnotatedImage, shapes: Shapes, left_out: Counter[str]
+    record: dict, position: int, image: AnnotatedImage, shapes: Shapes, left_out: Counter[str]
 ) -> AnnotatedObject | None:
     box = _read_box(record["bbox"]) if record.get("bbox") else None
     area = _number(record.get("area") or 0, "area")
@@ -282,7 +285,7 @@ def _read_object(
         area = area if area > 0 else float(coco_mask.area(rle))
     crowd = bool(_number(record.get("iscrowd") or 0, "iscrowd"))
     category = None if record.get("category_id") is None else _id(record, "category_id")
-    return AnnotatedObject(segmentation, box, area, crowd, record.get("id"), category)
+    return AnnotatedObject(segmentation, box, area, crowd, record.get("id"), category, position)
 
 
 def _attributes(record: dict) -> dict:

@@ -1,15 +1,19 @@
 """Files that are whole or absent, whatever stops the writing."""
 
-import hashlib
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from sampfx.io.digests import digest
+
 PARTIAL = ".partial"
+
+# Opens a file that is to be whole or absent, as `atomic_file` does.
+Create = Callable[[Path], AbstractContextManager[BinaryIO]]
 
 
 @contextmanager
@@ -49,4 +53,4 @@ def remove_partials(paths: Iterable[str | os.PathLike]) -> None:
 
 def _stem(name: str) -> str:
     # Not the name itself, which may be as long as a name can be.
-    return "." + hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
+    return "." + digest(os.fsencode(name))[:16]

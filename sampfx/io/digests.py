@@ -1,6 +1,7 @@
 """The one way to name data by its content."""
 
 import hashlib
+import os
 from typing import Any
 
 import numpy as np
@@ -13,5 +14,14 @@ def digest(*parts: Any) -> str:
         if isinstance(part, np.ndarray):
             state.update(np.ascontiguousarray(part).data)
             part = part.shape
-        state.update(part if isinstance(part, bytes) else ascii(part).encode() + b"\0")
+        state.update(part if isinstance(part, bytes | memoryview) else ascii(part).encode() + b"\0")
+    return state.hexdigest()
+
+
+def file_digest(path: str | os.PathLike) -> str:
+    """The `digest` of a file's bytes, read in flat memory."""
+    state = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(2**20):
+            state.update(block)
     return state.hexdigest()

@@ -1,12 +1,10 @@
 """The one door for photographs: whatever comes in leaves as upright RGB uint8 (H, W, 3)."""
 
 import io
-import logging
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import IO, Any, Protocol
 
 import numpy as np
@@ -16,8 +14,6 @@ from sampfx.errors import InputError
 from sampfx.io.decoding import FORMATS, decode_file, decode_picture
 from sampfx.io.limits import MAX_IMAGE_GB, MAX_PIXELS, check_byte_count, open_within
 from sampfx.io.pixels import to_rgb
-
-logger = logging.getLogger(__name__)
 
 
 class Tensor(Protocol):
@@ -133,55 +129,3 @@ def naming_errors(path: PathLike) -> Iterator[None]:
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
         raise InputError(f"{path}: {reason}") from None
-
-
-def name_images(paths: Iterable[PathLike], exclude: PathLike | None = None) -> dict[str, Path]:
-    """Collect the given files, and the images anywhere below the given folders.
-
-    Args:
-        paths: Files and folders. In folders, hidden files and other suffixes are passed over.
-            Links are followed, to each folder once.
-        exclude: A subfolder to pass over, such as the one that the output goes to.
-
-    Returns:
-        Each file once, by its path from the deepest folder that holds all of `paths`. These names
-        are distinct, so outputs named after them are too.
-    """
-    given = [Path(os.path.abspath(path)) for path in paths]
-    skipped = Path(exclude).resolve() if exclude is not None else None
-    files: list[Path] = []
-    for path in given:
-        if not path.exists():
-            raise InputError(f"{path}: no such file or folder")
-        files += _walk(path, skipped) if path.is_dir() else [path]
-    if not files:
-        raise InputError(f"no images in {', '.join(map(str, given))}")
-    base = os.path.commonpath([path if path.is_dir() else path.parent for path in given])
-    return {file.relative_to(base).as_posix(): file for file in files}
-
-
-def find_images(paths: Iterable[PathLike], exclude: PathLike | None = None) -> list[Path]:
-    """The files of `name_images`, without their names."""
-    return list(name_images(paths, exclude).values())
-
-
-def _walk(folder: Path, skipped: Path | None) -> Iterator[Path]:
-    root, seen = folder.resolve(), {skipped}
-
-    def is_new(subfolder: Path) -> bool:
-        target = subfolder.resolve()
-        # A link into the folder only repeats a part of it, and one above it would lead astray.
-        around = target.is_relative_to(root) or root.is_relative_to(target)
-        if target in seen or subfolder.name.startswith(".") or (around and subfolder.is_symlink()):
-            return False
-        seen.add(target)
-        return True
-
-    def warn(error: OSError) -> None:
-        logger.warning("%s: passed over: %s", error.filename, error.strerror)
-
-    for parent, subfolders, names in os.walk(folder, onerror=warn, followlinks=True):
-        subfolders[:] = [name for name in sorted(subfolders) if is_new(Path(parent, name))]
-        for name in sorted(names):
-            if not name.startswith(".") and os.path.splitext(name)[1].lower() in SUFFIXES:
-                yield Path(parent, name)

@@ -14,7 +14,8 @@ from scipy import ndimage
 from sampfx.errors import InputError
 from sampfx.io.class_names import find_class_list, read_class_list
 from sampfx.io.conversion import Conversion
-from sampfx.io.images import PathLike, name_images, read_image
+from sampfx.io.image_search import name_images
+from sampfx.io.images import PathLike, read_image
 from sampfx.io.label_maps import SUFFIXES, read_label_maps
 from sampfx.structures.masks import CompactMasks
 

@@ -10,9 +10,10 @@ from PIL import Image
 from PIL.PngImagePlugin import PngImageFile
 
 from sampfx.errors import InputError
-from sampfx.io.atomic import atomic_file
+from sampfx.io.atomic import Create, atomic_file
 from sampfx.io.decoding import decode_tiff
 from sampfx.io.images import PathLike, naming_errors
+from sampfx.io.ledger import check_finished
 from sampfx.io.limits import MAX_LABEL_MAP_GB, check_size, open_within
 
 SUFFIXES = (".png", ".csv", ".mat", ".tif", ".tiff")
@@ -43,11 +44,11 @@ def read_label_maps(path: PathLike) -> list[np.ndarray]:
     return [labels.astype(np.int32) for labels in maps]
 
 
-def write_label_map(labels: np.ndarray, path: PathLike) -> None:
+def write_label_map(labels: np.ndarray, path: PathLike, create: Create = atomic_file) -> None:
     """Write an (H, W) map as a 16-bit PNG."""
     if labels.min() < 0 or labels.max() >= PNG_LABELS:
         raise InputError(f"{path}: a 16-bit PNG holds labels from 0 to {PNG_LABELS - 1}")
-    with atomic_file(path) as file:
+    with create(Path(path)) as file:
         Image.fromarray(labels.astype(np.uint16)).save(file, "PNG", compress_level=3)
 
 
@@ -58,6 +59,7 @@ def find_map(folder: PathLike, image: PathLike, suffixes: tuple[str, ...] = SUFF
     """
     if not os.path.isdir(folder):
         raise InputError(f"{folder}: no such folder")
+    check_finished(folder, "superpixels")
     image = Path(os.path.abspath(image))
     for depth in range(1, len(image.parts)):
         parent = Path(folder, *image.parts[depth:-1])

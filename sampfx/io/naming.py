@@ -1,4 +1,4 @@
-"""Short names for the files that a table compares."""
+"""The names of files as tables, results and messages show them."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,3 +13,13 @@ def shortest_names(paths: Sequence[Path], suffix: str) -> list[str]:
         if len(set(names)) == len(names):
             return names
     raise InputError(f"cannot tell these apart; name them: {', '.join(map(str, paths))}")
+
+
+def as_text(name: str) -> str:
+    """A file's name for JSON, which cannot hold bytes that are not Unicode."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+
+
+def some_of(names: Sequence[object], shown: int = 10) -> str:
+    """The first few, for a message."""
+    return ", ".join(map(str, names[:shown])) + (", ..." if len(names) > shown else "")

@@ -4,7 +4,6 @@ A long run writes one such list per image into `OUT/shards/`, whose `index.json`
 format's version and the shards' order, and joins them into `OUT/proposals.json` at its end.
 """
 
-import hashlib
 import json
 import os
 import re
@@ -18,16 +17,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sampfx.errors import InputError
-from sampfx.io.atomic import PARTIAL, atomic_file, remove_partials
+from sampfx.io.atomic import PARTIAL, Create, atomic_file, remove_partials
+from sampfx.io.digests import digest
+from sampfx.io.naming import as_text
 from sampfx.io.versions import check_version
 from sampfx.structures.masks import CompactMasks
 
 RESULTS_NAME = "proposals.json"
+ORIGINAL_NAME = "original.json"  # the annotation file that was refined
+PICTURES_FOLDER = "overlays"
 SHARD_VERSION = 1
 # Reading one file needs memory for a list of its records, so longer runs keep their shards.
 MAX_IMAGES_WITHOUT_SHARDS = 1000
 
 _SHARD_NAME = re.compile(r"[0-9a-f]{32}\.json")
+_OUR_START = re.compile(
+    rb'\[(\]\n|\{"image_id":[^,]+,"file_name":"([^"\\]|\\.)*","category_id":1,"score":[^,]+,"bbox":)'
+)
 
 
 class _Version(msgspec.Struct):
@@ -49,8 +55,7 @@ def to_records(
     corners = masks.boxes if boxes is None and masks is not None else boxes
     xywh = np.asarray(corners).astype(np.float64).reshape(-1, 4)
     xywh[:, 2:] -= xywh[:, :2]
-    # JSON cannot hold the bytes of a name that is not Unicode.
-    name = file_name.encode(errors="surrogateescape").decode(errors="backslashreplace")
+    name = as_text(file_name)
     records: list[dict[str, Any]] = [
         {"image_id": image_id, "file_name": name, "category_id": 1, "score": s, "bbox": box}
         for s, box in zip(np.asarray(scores).tolist(), xywh.tolist(), strict=True)
@@ -64,11 +69,19 @@ def to_records(
 def write_results(path: str | os.PathLike, images: Iterable[Sequence[dict[str, Any]]]) -> None:
     """Write each image's records as they come. A failure leaves an earlier file as it was."""
     lists = (json.dumps(records, separators=(",", ":"), allow_nan=False) for records in images)
-    _join_lists(path, (text.encode() for text in lists))
+    _join_lists(Path(path), (text.encode() for text in lists))
 
 
-def _join_lists(path: str | os.PathLike, lists: Iterable[bytes]) -> None:
-    with atomic_file(path) as file:
+def has_our_layout(path: Path) -> bool:
+    """Whether a file starts, byte for byte, as sampfx writes proposals."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return bool(_OUR_START.match(file.read(2**16)))
+
+
+def _join_lists(path: Path, lists: Iterable[bytes], create: Create = atomic_file) -> None:
+    with create(path) as file:
         file.write(b"[")
         separator = b""
         for text in lists:
@@ -96,16 +109,15 @@ class ResultShards:
         self.folder = Path(folder)
         self.index = self.folder / "shards" / "index.json"
 
-    def prepare(self) -> None:
-        """Fail before any work if the folder cannot be made, or is another version's."""
-        self.folder.mkdir(parents=True, exist_ok=True)
+    def check(self) -> None:
+        """Fail before any work if the folder is another version's."""
         with suppress(FileNotFoundError, msgspec.DecodeError):  # `plan` replaces a damaged index
             self._read_index()
 
-    def plan(self, keys: Iterable[str]) -> None:
+    def plan(self, keys: Iterable[str], create: Create = atomic_file) -> None:
         """State the run's images in order. Shards of other keys are no longer read."""
         names = list(dict.fromkeys(map(_shard_name, keys)))
-        with atomic_file(self.index) as file:
+        with create(self.index) as file:
             file.write(msgspec.json.encode(_Index(SHARD_VERSION, names)))
 
     def planned(self) -> list[Path]:
@@ -118,7 +130,10 @@ class ResultShards:
     def write(self, key: str, records: Sequence[dict[str, Any]]) -> None:
         write_results(self.index.with_name(_shard_name(key)), [records])
 
-    def merge(self, failed: int | None = None) -> Path:
+    def discard(self, key: str) -> None:
+        self.index.with_name(_shard_name(key)).unlink(missing_ok=True)
+
+    def merge(self, failed: int | None = None, create: Create = atomic_file) -> Path:
         """Join the finished shards into `proposals.json`, and return its path.
 
         The shards stay if the run is long, or if images are missing, so that running again does
@@ -136,7 +151,7 @@ class ResultShards:
                 "all ranks must see this one folder, and no other run may use it"
             )
         remove_partials([target])
-        _join_lists(target, ((folder / name).read_bytes() for name in finished))
+        _join_lists(target, ((folder / name).read_bytes() for name in finished), create)
         if len(finished) == len(planned) <= MAX_IMAGES_WITHOUT_SHARDS:
             self.index.unlink()
         else:
@@ -164,4 +179,4 @@ class ResultShards:
 
 
 def _shard_name(key: str) -> str:
-    return hashlib.sha256(ascii([SHARD_VERSION, key]).encode()).hexdigest()[:32] + ".json"
+    return digest(ascii([SHARD_VERSION, key]).encode())[:32] + ".json"

@@ -7,7 +7,7 @@ import logging
 import math
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
 from pathlib import Path
@@ -19,10 +19,14 @@ from msgspec.structs import astuple, replace
 
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations
+from sampfx.io.digests import file_digest
 from sampfx.io.json_files import map_json
+from sampfx.io.ledger import Ledger
 from sampfx.io.limits import MAX_RESULTS_GB, MAX_SIDE, check_size
+from sampfx.io.naming import some_of
 from sampfx.io.outlines import read_polygons, to_rle
-from sampfx.io.result_writing import RESULTS_NAME, ResultShards
+from sampfx.io.pairing import Pairing, ResultId
+from sampfx.io.result_writing import RESULTS_NAME, ResultShards, has_our_layout
 from sampfx.ops.rle import RleError, decode
 from sampfx.structures.masks import CompactMasks
 
@@ -58,14 +62,43 @@ class Record(msgspec.Struct, gc=False):
     bbox: Box | None = None
     category_id: int | float | str | None = None
     file_name: str | None = None
+    category_name: str | None = None  # `sampfx refine` states it, and the next
+    annotation: int | None = None  # the position of the annotation that it has refined
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of results as a whole.
+
+    Attributes:
+        files: Those that hold the records.
+        lacks: The names of the photographs that their run could not do.
+        photographs: The folders in which their run found the photographs.
+        is_ours: sampfx wrote them, so category 1 means any object unless a record names it.
+    """
+
+    files: list[Path]
+    lacks: Sequence[str] = ()
+    photographs: Sequence[Path] = ()
+    is_ours: bool = False
 
 
 @dataclass(frozen=True)
 class ImageResults:
-    """The N records of one image, in the file's order. N is at least 1."""
+    """The N records of one image, in the file's order. N is at least 1.
+
+    Attributes:
+        ids: Those of all images in the file.
+    """
 
     path: Path
     records: list[Record]
+    ids: Sequence[ResultId]
+    origin: Origin
+
+    @property
+    def file_name(self) -> str | None:
+        return next((record.file_name for record in self.records if record.file_name), None)
 
     @property
     def image_id(self) -> int | float | str:
@@ -139,7 +172,7 @@ class ImageResults:
                 left_out["records without a mask"] += not parts
                 rle = Rle(Size(*size), to_rle(parts, *size)["counts"].decode())
                 records[index] = replace(record, segmentation=rle)
-        return ImageResults(self.path, records)
+        return ImageResults(self.path, records, self.ids, self.origin)
 
     def _error(self, index: int, reason: str) -> InputError:
         return InputError(f"{self.path}: result {index} of image {self.image_id!r}: {reason}")
@@ -150,54 +183,110 @@ class _Owner(msgspec.Struct, gc=False):
 
 
 def read_results(path: str | os.PathLike) -> Iterator[ImageResults]:
-    """Yield the results image by image, from a JSON file or from the folder of a run.
+    """Yield the results image by image, from a JSON file or from the folder of a finished run.
 
     A file's records may come in any order. It is mapped, not loaded, and only one image's
-    records are decoded at a time. A folder yields what its run has finished so far.
+    records are decoded at a time.
     """
+    origin = find_origin(path)
+    for file in origin.files:
+        yield from _read_file(file, origin)
+
+
+def find_origin(path: str | os.PathLike) -> Origin:
+    """Decide which files a path to results means. A run that has never finished is an error."""
     path = Path(path)
-    if not path.is_dir():
-        yield from _read_file(path)
-        return
-    shards = ResultShards(path)
-    if not shards.index.exists():
-        yield from _read_file(path / RESULTS_NAME)
-        return
-    planned = shards.planned()
-    finished = [shard for shard in planned if shard.exists()]
-    if len(finished) < len(planned):
-        logger.warning("%s: only %d of %d images are done", path, len(finished), len(planned))
-    for shard in finished:
-        yield from _read_file(shard)
+    file = path / RESULTS_NAME if path.is_dir() else path
+    if file.name != RESULTS_NAME:
+        return Origin([file], is_ours=has_our_layout(file))
+    shards, ledger = ResultShards(file.parent), Ledger(file.parent)
+    note = ledger.current(file)
+    has_index = shards.index.is_file()
+    planned = shards.planned() if has_index and (path.is_dir() or not file.exists()) else []
+    done = [shard for shard in planned if shard.exists()]
+    if has_index and not file.exists():
+        if len(done) < len(planned):
+            raise InputError(
+                f"{file.parent}: its run is unfinished, with {len(done)} of {len(planned)} images "
+                "done; run the same command again to go on"
+            )
+        return Origin(done, is_ours=True)
+    is_joined = note is not None and has_index and note.key == file_digest(shards.index)
+    if len(done) < len(planned) and not is_joined:
+        logger.warning("%s: reading %s, beside the shards of an unfinished run", path, file.name)
+    # An edit neither brings a missing photograph's results, nor moves the photographs.
+    notes = ledger.notes.get(file)
+    note = note or (notes[-1] if notes else None)
+    if note is None:
+        return Origin([file], is_ours=has_our_layout(file))
+    # The shards of a long run say the same as their join, in far less memory.
+    files = done if is_joined and done and len(done) == len(planned) else [file]
+    folders = [Path(os.fsdecode(folder)) for folder in note.photographs]
+    is_ours = note.owner == "propose" or has_our_layout(file)
+    return Origin(files, [*map(os.fsdecode, note.lacks)], folders, is_ours)
 
 
 def pair_results(
-    results: Iterable[ImageResults], annotations: Annotations
+    results: Iterable[ImageResults], annotations: Annotations, skip_unlisted: bool = False
 ) -> Iterator[tuple[AnnotatedImage, ImageResults]]:
-    """Yield each image's results with that image, and with their polygons as RLEs.
+    """Yield each image's results with that image, as `Pairing` finds it, and with RLEs.
 
     A result without a mask, beside others that have one, gets an empty mask and is counted in
-    the log. Results for images that are not listed are an error, at the end.
+    the log. Results for images that are not listed are an error, at the end, unless they have
+    names and every listed image has results too. So is a listed image that their run lacks.
+
+    Args:
+        skip_unlisted: The results may be for any set of images.
     """
-    seen, unknown, left_out = set(), [], Counter[str]()
+    pairing, origin, left_out = Pairing(annotations), Origin([]), Counter[str]()
+    seen: dict[int | str, str] = {}
+    unlisted: list[str] = []
+    by_stems, are_named = None, True
     for found in results:
-        if (image := annotations.find(found.image_id)) is None:
-            unknown.append(found.image_id)
+        if found.origin is not origin:
+            pairing, origin = Pairing(annotations, found.origin.photographs), found.origin
+        key, name = found.image_id, found.file_name
+        if not name and by_stems is None:
+            by_stems = pairing.uses_stems(found.ids)
+        image = pairing.find_stem(key) if not name and by_stems else pairing.find(key, name)
+        label = name or repr(key)
+        if image is None:
+            if not skip_unlisted:
+                pairing.check_unlisted(key, name)
+                unlisted.append(label)
+                are_named &= bool(name)
         elif image.id in seen:
-            raise InputError(f"{found.path}: image {image.id!r} has two sets of results")
+            raise InputError(
+                f"{found.path}: image {image.id!r}, {image.file_name}, has two sets of results: "
+                f"for {seen[image.id]} and for {label}"
+            )
         else:
-            seen.add(image.id)
+            seen[image.id] = label
             if not image.height:
                 image = image.of_size(*found._implied_size())
             yield image, found._with_rles(image, left_out)
-    if unknown:
-        shown = ", ".join(map(repr, unknown[:10])) + (", ..." if len(unknown) > 10 else "")
-        raise InputError(f"{annotations.path} lacks {len(unknown)} images with results: {shown}")
+    if not skip_unlisted:
+        _check_covered(origin.lacks, pairing, seen)
+    if unlisted:
+        message = f"{annotations.path} lacks {len(unlisted)} images with results"
+        if not are_named or len(seen) < len(annotations.images):
+            raise InputError(f"{message}: {some_of(unlisted)}")
+        logger.warning("%s, which are left out: %s", message, some_of(unlisted))
     for what, count in (+left_out).items():
         logger.warning("The results for %s have %d %s", annotations.path, count, what)
 
 
-def _read_file(path: Path) -> Iterator[ImageResults]:
+def _check_covered(lacks: Sequence[str], pairing: Pairing, seen: Container[int | str]) -> None:
+    """Refuse to take a photograph that a run could not do for one without objects."""
+    images = {name: pairing.find("", name) for name in lacks}
+    if listed := [name for name, image in images.items() if image and image.id not in seen]:
+        raise InputError(
+            f"the run is unfinished: it could not do {some_of(listed)}; mend them and run it "
+            f"again, or take them out of {pairing.annotations.path}"
+        )
+
+
+def _read_file(path: Path, origin: Origin) -> Iterator[ImageResults]:
     content = map_json(path, MAX_RESULTS_GB)
     try:
         ids = (owner.image_id for owner in msgspec.json.decode(content, type=list[_Owner]))
@@ -212,9 +301,15 @@ def _read_file(path: Path) -> Iterator[ImageResults]:
         start += count
     del stretches, texts
     decoder = msgspec.json.Decoder(Record, strict=False)  # numbers may be written as text
+    keys = list(groups)
     for key, group in groups.items():
         try:
             records = list(map(decoder.decode, group))
         except (msgspec.DecodeError, ValueError) as error:
             raise InputError(f"{path}: a result of image {key!r}: {error}") from None
-        yield ImageResults(path, records)
+        # Results of two runs, put together, may use one id for two photographs.
+        if len(names := dict.fromkeys(r.file_name for r in records if r.file_name)) > 1:
+            parts = ([r for r in records if r.file_name == name] for name in (*names, None, ""))
+            yield from (ImageResults(path, part, keys, origin) for part in parts if part)
+        else:
+            yield ImageResults(path, records, keys, origin)

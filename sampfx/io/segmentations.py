@@ -12,7 +12,8 @@ import numpy as np
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, CrowdsAs, read_annotations
 from sampfx.io.image_folders import locate_images
-from sampfx.io.images import PathLike, name_images, read_image
+from sampfx.io.image_search import name_images
+from sampfx.io.images import PathLike, read_image
 from sampfx.io.label_maps import SUFFIXES, read_label_maps
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches

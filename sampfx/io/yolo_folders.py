@@ -10,7 +10,8 @@ import numpy as np
 from sampfx.errors import InputError
 from sampfx.io.class_names import find_class_list, read_class_list
 from sampfx.io.conversion import Conversion
-from sampfx.io.images import PathLike, find_images, read_image
+from sampfx.io.image_search import find_images
+from sampfx.io.images import PathLike, read_image
 from sampfx.io.outlines import polygon_area
 from sampfx.io.text_files import read_text
 

@@ -17,6 +17,7 @@ from sampfx.evaluation.recall import BUDGETS, SIZE_RANGES, SizeRanges
 from sampfx.evaluation.scoring import ImageScore, Scorer
 from sampfx.io.annotations import AnnotatedImage, AnnotatedObject, CrowdsAs, Id, read_annotations
 from sampfx.io.outlines import to_rle
+from sampfx.io.pairing import Pairing
 from sampfx.io.result_writing import ResultShards, to_records
 from sampfx.ops.regions import resize_labels
 from sampfx.structures.masks import CompactMasks
@@ -65,8 +66,9 @@ class ProposalMetric(BaseMetric):
         self.ann_file = ann_file
         self.shards = ResultShards(output_dir) if output_dir else None
         if self.shards:
-            self.shards.prepare()
-        self.images = {image.id: image for image in annotations.images} if annotations else None
+            self.shards.folder.mkdir(parents=True, exist_ok=True)
+            self.shards.check()
+        self.pairing = Pairing(annotations) if annotations else None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
@@ -94,10 +96,11 @@ class ProposalMetric(BaseMetric):
         return self.figures.summary()
 
     def _truth(self, sample: dict) -> AnnotatedImage:
-        if self.images is not None:
-            if sample["img_id"] not in self.images:
+        name = sample.get("file_name") or Path(sample.get("img_path") or "").name
+        if self.pairing is not None:
+            if (image := self.pairing.find(sample["img_id"], name)) is None:
+                self.pairing.check_unlisted(sample["img_id"], name)
                 raise InputError(f"{self.ann_file} has no image {sample['img_id']!r}")
-            image = self.images[sample["img_id"]]
             return image if image.height else image.of_size(*sample["ori_shape"][:2])
         if "instances" not in sample:
             raise InputError(
@@ -105,7 +108,6 @@ class ProposalMetric(BaseMetric):
             )
         height, width = sample["ori_shape"][:2]
         objects = [_as_object(instance, height, width) for instance in sample["instances"]]
-        name = sample.get("file_name") or Path(sample.get("img_path") or "").name
         return AnnotatedImage(sample["img_id"], name, height, width, objects)
 
 

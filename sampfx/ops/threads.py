@@ -4,8 +4,9 @@ numba's `parallel=True` starts OpenMP, after which DataLoader workers cannot be 
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -13,6 +14,8 @@ import numba
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+AHEAD = 2  # items that `map_ahead` has begun beyond the one it yields, which bounds the memory
 
 
 def thread_count() -> int:
@@ -31,6 +34,25 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     # A pool of its own for each call is safe to nest and survives a fork.
     with ThreadPoolExecutor(workers) as pool:
         return list(pool.map(function, items))
+
+
+def map_ahead(
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+) -> Generator[Result, None, None]:
+    """Map a stream in order on other threads, or with none on this one.
+
+    If the stream or its consumer fails, what has been begun is still finished.
+    """
+    if not threads:
+        yield from map(function, items)
+        return
+    pending: deque[Future[Result]] = deque()
+    with ThreadPoolExecutor(threads) as pool:
+        for item in items:
+            pending.append(pool.submit(function, item))
+            if len(pending) > AHEAD:
+                yield pending.popleft().result()
+        yield from (future.result() for future in pending)
 
 
 def split_range(function: Callable[[int, int], Result], count: int) -> list[Result]:

@@ -1,26 +1,25 @@
 """Run a `Proposer` over any number of files, in flat memory, and go on after an interruption."""
 
-import os
+import re
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 from PIL import Image
 
-from sampfx.errors import InputError
-from sampfx.io.atomic import atomic_file, remove_partials
+from sampfx.errors import ImageError, InputError
 from sampfx.io.digests import digest
 from sampfx.io.images import PathLike, read_image
+from sampfx.io.result_writing import PICTURES_FOLDER, RESULTS_NAME, ResultShards, has_our_layout
 from sampfx.io.versions import file_state
-from sampfx.runs.ranks import ALONE, Ranks
-from sampfx.runs.sharded_run import RunSummary, ShardedRun
+from sampfx.ops.threads import map_ahead
+from sampfx.runs.memory import within_memory
+from sampfx.runs.sharded_run import Further, RunOptions, RunSummary, ShardedRun
 from sampfx.runs.sources import Source
-
-PICTURES_FOLDER = "overlays"
-# Images decoded ahead of the model, and results waiting to be written. This bounds the memory.
-BACKLOG = 2
 
 
 class Proposer(Protocol):
@@ -34,77 +33,87 @@ class Proposer(Protocol):
     def predict(self, prepared: Any) -> Any: ...
 
 
+@dataclass
+class _Work:
+    """One photograph on its way: `value` is first the model's input, and then its proposals."""
+
+    position: int
+    rgb: Any = None
+    value: Any = None
+    error: InputError | None = None
+
+
 def propose_files(
     proposer: Proposer,
     sources: Sequence[Source],
-    out: PathLike,
+    options: RunOptions,
     pictures: bool = True,
-    show_progress: bool = False,
-    ranks: Ranks = ALONE,
+    further: Further | None = None,
+    inputs: Sequence[PathLike] = (),
 ) -> RunSummary | None:
-    """Write `proposals.json`, and a picture of each photograph, into the folder `out`.
+    """Write `proposals.json`, and a picture of each photograph.
 
     An image is skipped if an unfinished run has done the same file with the same model and
     settings. One that cannot be read is listed in `failures`, and the run goes on. `ShardedRun`
     describes the last two arguments and the result.
     """
-    fingerprint = proposer.fingerprint()
+    fingerprint, out = proposer.fingerprint(), options.out
     keys = [digest(fingerprint, source, file_state(source.path)) for source in sources]
+    # The whole name, so that a.jpg and a.png each have their own.
+    files = [out / PICTURES_FOLDER / f"{item.output_name}.jpg" for item in sources if pictures]
     # Whoever has chosen one mask per object wants to see them all.
     every = proposer.min_score is not None and proposer.max_overlap is not None
 
-    def picture(n: int) -> str:
-        # The whole name, so that a.jpg and a.png each have their own.
-        return os.path.join(out, PICTURES_FOLDER, f"{sources[n].output_name}.jpg")
+    def read(position: int) -> _Work:
+        source = sources[position]
+        try:
+            with within_memory(source.path):
+                rgb = read_image(source.path, source.size)
+                return _Work(position, rgb, proposer.prepare(rgb, source.path))
+        except InputError as error:
+            return _Work(position, error=error)
 
-    def is_whole(n: int) -> bool:
-        return not pictures or _comment(picture(n)) == keys[n]  # another run may have drawn over it
+    def predict(work: _Work) -> _Work:
+        if work.error is not None:
+            return work
+        try:
+            with within_memory(sources[work.position].path):
+                return _Work(work.position, work.rgb, proposer.predict(work.value))
+        except ImageError as error:  # any other error is the model's, and would come again
+            return _Work(work.position, error=error)
 
-    def read(n: int) -> tuple[np.ndarray, Any]:
-        rgb = read_image(sources[n].path, sources[n].size)
-        return rgb, proposer.prepare(rgb, sources[n].path)
+    def write(work: _Work) -> None:
+        n, source = work.position, sources[work.position]
+        if work.error is not None:
+            return run.fail(n, work.error)
+        try:
+            with within_memory(source.path):
+                records = work.value.to_coco(source.image_id, source.file_name)
+                drawn = Image.fromarray(work.value.draw(work.rgb, every)) if pictures else None
+        except ImageError as error:
+            return run.fail(n, error)
+        run.write(n, records)
+        if drawn is not None:
+            with run.folder.create(files[n], key=keys[n]) as file:
+                drawn.save(file, "JPEG", quality=90, subsampling=0)
 
-    def write(n: int, rgb: np.ndarray, proposals: Any) -> None:
-        run.write(n, proposals.to_coco(sources[n].image_id, sources[n].file_name))
-        if pictures:
-            drawn = Image.fromarray(proposals.draw(rgb, every))
-            with atomic_file(picture(n)) as file:
-                drawn.save(file, "JPEG", quality=90, subsampling=0, comment=keys[n])
-
-    writes: deque[Future] = deque()
-    run = ShardedRun(out, keys, ranks, show_progress, is_whole)
-    with run, ThreadPoolExecutor(1) as reader, ThreadPoolExecutor(1) as writer:
-        reads = _started_early(reader.submit(read, n) for n in run.todo)
-        for n, reading in zip(run.todo, reads, strict=True):
-            try:
-                rgb, prepared = reading.result()
-            except InputError as error:
-                writes.append(writer.submit(run.fail, error))
-            else:
-                writes.append(writer.submit(write, n, rgb, proposer.predict(prepared)))
-            while len(writes) > BACKLOG:
-                writes.popleft().result()
-    for writing in writes:
-        writing.result()
-    summary = run.finish()
-    if summary and pictures:
-        remove_partials(map(picture, range(len(sources))))
-    return summary
-
-
-def _comment(picture: str) -> str | None:
-    try:
-        with Image.open(picture, formats=["JPEG"]) as opened:
-            return opened.info.get("comment", b"").decode(errors="replace")
-    except OSError:
-        return None
+    run = ShardedRun(
+        options, "propose", sources, keys, files, further or {}, inputs, lambda: _recognise(out)
+    )
+    with run, closing(map_ahead(read, run.todo)) as prepared:
+        deque(map_ahead(write, map(predict, prepared)), maxlen=0)
+        return run.finish()
 
 
-def _started_early(futures: Iterable[Future]) -> Iterator[Future]:
-    """Yield each future once `BACKLOG` more have been submitted."""
-    started: deque[Future] = deque()
-    for future in futures:
-        started.append(future)
-        if len(started) > BACKLOG:
-            yield started.popleft()
-    yield from started
+def _recognise(out: Path) -> dict[Path, str]:
+    """The files of a run of sampfx 0.1.0, whose pictures have their key as a comment."""
+    found, index = {}, ResultShards(out).index
+    if has_our_layout(out / RESULTS_NAME):
+        found[out / RESULTS_NAME] = ""
+    if index.is_file():
+        found[index] = ""
+    for file in filter(Path.is_file, (out / PICTURES_FOLDER).rglob("*.jpg")):
+        with suppress(OSError), Image.open(file, formats=["JPEG"]) as picture:
+            if re.fullmatch(b"[0-9a-f]{64}", comment := picture.info.get("comment", b"")):
+                found[file] = comment.decode()
+    return found

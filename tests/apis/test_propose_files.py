@@ -3,19 +3,30 @@
 import errno
 import json
 import os
+import shutil
 import weakref
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
+from sampfx.apis.proposals import Proposals
 from sampfx.apis.proposer import Proposer
 from sampfx.cli import main
+from sampfx.io import result_writing
 from sampfx.io.atomic import atomic_file
+from sampfx.io.ledger import Ledger
 from sampfx.io.result_writing import ResultShards
 from sampfx.io.results import read_results
 from sampfx.io.weights import save_weights
+from sampfx.runs.output_folder import OutputFolder
+from sampfx.runs.propose import propose_files
+from sampfx.runs.sharded_run import RunOptions
+from sampfx.runs.sources import sources_in
 
 NAMES = ["a.bmp", "a.png", "été 1.PNG", "b/a.png", "c/a.png"]
 
@@ -66,7 +77,11 @@ def test_every_image_gets_its_own_records_and_picture(propose, photos, out):
     ]
     assert len({item["image_id"] for item in best}) == 5
     written = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
-    assert written == {"proposals.json", *(f"overlays/{name}.jpg" for name in NAMES)}
+    assert written - {".sampfx/lock"} == {
+        ".sampfx/0.jsonl",
+        "proposals.json",
+        *(f"overlays/{name}.jpg" for name in NAMES),
+    }
 
 
 def test_own_pictures_are_not_taken_for_input(propose, photos):
@@ -86,7 +101,7 @@ def test_bad_file_is_named_and_the_rest_kept(propose, photos, out, capsys):
 
 def test_interrupted_run_goes_on_to_the_same_result(propose, photos, out):
     assert propose(photos, interrupt_after=3) == (130, 3)
-    assert not (out / "proposals.json").exists() and len(list(read_results(out))) == 3
+    assert not (out / "proposals.json").exists()
     assert propose(photos) == (0, 2)
     resumed = records(out)
     assert propose(photos) == (0, 5) and records(out) == resumed
@@ -179,7 +194,150 @@ def test_the_model_learns_the_path_by_which_stored_superpixels_are_found(model_f
 def test_what_a_killed_run_left_is_removed(propose, photos, out):
     propose(photos, interrupt_after=2)
     for target in ("proposals.json", "shards/index.json", "overlays/b/a.png.jpg"):
-        with atomic_file(out / target) as file:
+        with suppress(KeyboardInterrupt), atomic_file(out / target) as file:
             os.link(file.name, file.name.replace(".partial", "0.partial"))
+            raise KeyboardInterrupt
     assert len(list(out.rglob("*.partial"))) == 3
     assert propose(photos) == (0, 3) and not list(out.rglob("*.partial"))
+
+
+def annotate(photos, names):
+    """The first object of each photograph, which `photos` has shifted by its position."""
+    images = [dict(id=n, file_name=f"photos/{x}", height=60, width=80) for n, x in enumerate(names)]
+    objects = []
+    for n, name in enumerate(names):
+        corners = np.array([20, 10, 40, 10, 40, 30, 10, 30, 10, 20, 20, 20])
+        corners[::2] += NAMES.index(name)
+        objects.append(dict(id=n, image_id=n, category_id=1, segmentation=[corners.tolist()]))
+    categories = [dict(id=1, name="person"), dict(id=2, name="car")]
+    content = dict(images=images, annotations=objects, categories=categories)
+    (photos.parent / "set.json").write_text(json.dumps(content))
+    return str(photos.parent / "set.json")
+
+
+def test_a_run_over_a_folder_is_scored_with_its_annotations(propose, photos, out, capsys):
+    propose(photos, "--no-pictures")
+    capsys.readouterr()
+    assert main(["evaluate", str(out), annotate(photos, NAMES[::-1]), "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["AR@10"] == 1
+
+
+def test_a_run_over_train_is_not_scored_as_one_over_val(propose, photos, out, capsys):
+    truth = json.loads(Path(annotate(photos, ["a.png"])).read_text())
+    truth["images"][0]["file_name"] = "a.png"
+    (file := photos.parent / "instances_val.json").write_text(json.dumps(truth))
+    for part, status in (("val", 0), ("train", 2)):
+        (photos.parent / part).mkdir()
+        shutil.copy(photos / "a.png", photos.parent / part)
+        propose(photos.parent / part)
+        assert main(["evaluate", str(out), str(file)]) == status
+    assert "train/a.png, but " in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("stop", ["interrupted", "bad file"])
+def test_an_unfinished_run_is_an_error_to_its_readers(propose, photos, out, capsys, stop):
+    truth, labels = annotate(photos, NAMES), photos.parent / "labels"
+    if stop == "bad file":
+        (photos / "c/a.png").write_bytes(b"cut")
+    propose(photos, interrupt_after=3 if stop == "interrupted" else None)
+    for results in (str(out), str(out / "proposals.json")):
+        export = ["export", results, "--format", "coco", "-o", str(labels), "--annotations", truth]
+        for command in (["evaluate", results, truth], export):
+            capsys.readouterr()
+            assert main(command) == 2 and "run is unfinished" in capsys.readouterr().err
+    assert not labels.exists()
+
+
+@pytest.mark.parametrize("kept_shards", [1000, 1])
+def test_a_finished_result_is_never_hidden(propose, photos, out, monkeypatch, kept_shards):
+    def counts():
+        return [len(found.records) for found in read_results(out)]
+
+    monkeypatch.setattr(result_writing, "MAX_IMAGES_WITHOUT_SHARDS", kept_shards)
+    propose(photos)
+    assert next(read_results(out)).path.parent == (out / "shards" if kept_shards == 1 else out)
+    whole = (out / "proposals.json").read_bytes()
+    (out / "proposals.json").write_text(edited := json.dumps(records(out)[:3]))
+    assert counts() == [3]
+    assert propose(photos) == (2, 0) and (out / "proposals.json").read_text() == edited
+    (out / "proposals.json").write_bytes(whole)
+    assert propose(photos, "--top", 1, interrupt_after=2) == (130, 2)
+    assert counts() == [4] * 5
+
+
+def test_a_second_run_into_the_folder_is_refused(propose, photos, out, capsys):
+    with OutputFolder(out, "propose", []):
+        assert propose(photos) == (2, 0)
+    assert "in use by another run" in capsys.readouterr().err
+
+
+def test_a_rerun_leaves_no_picture_of_the_earlier_one(propose, photos, out):
+    propose(photos)
+    (out / "overlays/mine.jpg").write_text("the user's")
+    propose(photos / "a.png")
+    assert sorted(os.listdir(out / "overlays")) == ["a.png.jpg", "mine.jpg"]
+
+
+def test_no_command_takes_anothers_output_for_photographs(propose, photos):
+    maps = ["superpixels", str(photos), "-o", str(photos), "--method", "fh", "--no-pictures"]
+    assert main([*maps, "--count", "9"]) == main([*maps, "--count", "8"]) == 0
+    assert propose(photos, "-o", photos / "first") == propose(photos, "-o", photos / "b") == (0, 5)
+
+
+def test_a_loop_and_a_pipe_are_named_and_the_rest_done(propose, photos, capsys):
+    (photos / "loop.jpg").symlink_to("loop.jpg")
+    os.mkfifo(photos / "pipe.jpg")
+    assert propose(photos) == (2, 5)
+    printed = capsys.readouterr().err
+    assert "loop.jpg: " in printed and "pipe.jpg: " in printed
+
+
+@pytest.mark.parametrize(
+    "allocate", [lambda: np.empty(2**60, np.uint8), lambda: torch.empty(2**60, dtype=torch.uint8)]
+)
+@pytest.mark.parametrize("step", ["prepare", "model", "draw"])
+def test_a_photograph_too_large_for_the_memory_fails_alone(
+    propose, photos, out, red_regions, monkeypatch, capsys, allocate, step
+):
+    steps = {"prepare": Proposer, "model": red_regions, "draw": Proposals}
+    name, calls = step.replace("model", "predict"), []
+    original = getattr(steps[step], name)
+
+    def greedy(*arguments, **keywords):
+        calls.append(None)
+        return allocate() if len(calls) == 2 else original(*arguments, **keywords)
+
+    monkeypatch.setattr(steps[step], name, greedy)
+    assert propose(photos)[0] == 2 and len(records(out)) == 16
+    assert "a.png: too large for the memory" in capsys.readouterr().err
+
+
+def test_a_run_that_the_first_release_left_goes_on(propose, photos, out):
+    """It made no notes, and wrote each picture's key into the picture."""
+    propose(photos)
+    propose(photos, "--top", 2, interrupt_after=3)
+    for path, notes in Ledger(out).notes.items():
+        if path.suffix == ".jpg":
+            Image.open(path).copy().save(path, comment=notes[-1].key)
+    shutil.rmtree(out / ".sampfx")
+    assert len(list(read_results(out))) == 5
+    (photos / "c/a.png").unlink()
+    assert propose(photos, "--top", 2) == (0, 1) and not (out / "overlays/c").exists()
+
+
+def test_a_further_file_is_owned_like_the_results(model_files, photos, out):
+    def count(summary):
+        return f"{len(summary.done)} in {summary.results.name}".encode()
+
+    run = partial(propose_files, Proposer(*model_files), sources_in([photos]), RunOptions(out))
+    run(further={"counts.csv": count})
+    assert (out / "counts.csv").read_text() == "5 in proposals.json"
+    run()
+    assert not (out / "counts.csv").exists()
+
+
+def test_an_export_finds_the_photographs_of_the_run_wherever_they_are(propose, photos, tmp_path):
+    out = tmp_path / "far/away/run"
+    propose(photos / "b", photos / "c", "-o", out)
+    assert main(["export", str(out), "--format", "yolo", "-o", str(out)]) == 0
+    assert (out / "images/c/a.png").read_bytes() == (photos / "c/a.png").read_bytes()

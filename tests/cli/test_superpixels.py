@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 
 import numpy as np
 import pytest
@@ -6,8 +8,9 @@ from PIL import Image
 from skimage import data
 
 from sampfx.cli import main
+from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import measure
-from sampfx.io.label_maps import read_label_maps, write_label_map
+from sampfx.io.label_maps import find_map, read_label_maps, write_label_map
 from sampfx.runs import superpixels as superpixel_runs
 from sampfx.superpixels import segment
 
@@ -31,7 +34,11 @@ def run(photos, *options, out="out", method="etps"):
 def test_writes_a_map_and_a_picture_for_each_photograph(photos):
     assert run(photos, "--set", "compactness=20", "colours=rgb") == 0
     out = photos.parent / "out"
-    written = {file.relative_to(out).as_posix() for file in out.rglob("*") if file.is_file()}
+    written = {
+        file.relative_to(out).as_posix()
+        for file in out.rglob("*")
+        if file.suffix in (".png", ".jpg")
+    }
     names = ("a.png", "a.JPG", "sub/é 1.png")
     assert written == {name + end for name in names for end in (".png", ".boundaries.jpg")}
     expected = segment(PHOTO, "etps", 300, compactness=20, colours="rgb")
@@ -84,7 +91,9 @@ def test_goes_on_after_an_interruption_unless_something_changed(photos, monkeypa
     if change == "photograph":
         Image.fromarray(PHOTO[::-1]).save(photos / "a.png")
     if change == "output":
-        write_label_map(np.zeros((60, 91), int), photos.parent / "out/a.png.png")
+        (photos.parent / "out/a.png.png").unlink()
+    with pytest.raises(InputError, match="unfinished"):
+        find_map(photos.parent / "out", photos / "a.JPG")
     assert run(photos, *["--set", "smoothness=3"] * (change == "settings")) == 0
     assert len(calls) == 3 + again
 
@@ -100,3 +109,34 @@ def test_bad_option_is_one_line_and_writes_nothing(photos, capsys, options):
     assert run(photos, *options) == 2
     assert capsys.readouterr().err.count("\n") == 1
     assert not (photos.parent / "out").exists()
+
+
+def test_stored_maps_are_not_written_over_or_hidden(photos, capsys):
+    assert run(photos) == 0
+    out = photos.parent / "out"
+    assert run(photos, "--overwrite", "--set", f"folder={out}", method="folder") == 2
+    assert "is an input" in capsys.readouterr().err
+
+
+def test_a_corrected_map_is_replaced_only_on_request(photos):
+    run(photos)
+    write_label_map(np.zeros((60, 91), int), corrected := photos.parent / "out/a.png.png")
+    assert run(photos) == 2 and not read_label_maps(corrected)[0].any()
+    assert run(photos, "--overwrite") == 0 and read_label_maps(corrected)[0].any()
+
+
+def test_a_rerun_with_fewer_photographs_also_replaces_a_run_of_the_first_release(photos):
+    run(photos)
+    shutil.rmtree(photos.parent / "out/.sampfx")
+    assert run(photos) == 0
+    shutil.rmtree(photos / "sub")
+    assert run(photos, "--no-pictures") == 0
+    assert sorted(os.listdir(photos.parent / "out")) == [".sampfx", "a.JPG.png", "a.png.png"]
+
+
+def test_a_loop_and_a_pipe_are_named_and_the_rest_done(photos, capsys):
+    (photos / "loop.jpg").symlink_to("loop.jpg")
+    os.mkfifo(photos / "pipe.jpg")
+    assert run(photos) == 2
+    printed = capsys.readouterr()
+    assert "loop.jpg: " in printed.err and "pipe.jpg: " in printed.err and "3 of 5" in printed.out

@@ -144,6 +144,7 @@ def test_a_flat_dot_or_strip_goes_through_every_command(run, twins, tmp_path, he
 
     said = {}
     for command in list(COMMANDS)[:-1]:  # tuning needs a boundary, and says so
+        command += " --overwrite" * command.startswith("refine")  # the proposals in that folder
         out, said[command.split()[0]] = run(command.replace("--seen thing", ""), folder)
 
     assert json.loads(said["evaluate"].out)["AR@10"] == 1

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 from sampfx.errors import InputError
-from sampfx.io.images import as_rgb, find_images, name_images, read_image, read_strengths
+from sampfx.io.images import as_rgb, read_image, read_strengths
 
 RGB = np.random.default_rng(0).integers(0, 4, (6, 9, 3), dtype=np.uint8) * 85
 GREY = RGB[..., :1].repeat(3, axis=2)
@@ -151,30 +151,3 @@ def test_a_pipe_is_named_and_not_waited_for(tmp_path):
 def test_strengths_keep_their_scale(tmp_path):
     Image.fromarray(np.uint16([[0, 13107]])).save(tmp_path / "weak.png")
     np.testing.assert_allclose(read_strengths(tmp_path / "weak.png"), [[0, 0.2]])
-
-
-def test_folders_give_distinct_names_and_pass_over_other_files(tmp_path):
-    names = ["a.jpg", "a.png", "été 1.JPG", "x/a.jpg", "y/a.jpg"]
-    for name in [*names, ".DS_Store", "._a.jpg", "notes.txt", ".git/a.png", "out/a.jpg"]:
-        (tmp_path / name).parent.mkdir(exist_ok=True)
-        (tmp_path / name).touch()
-    assert list(name_images([tmp_path, tmp_path / "a.jpg"], exclude=tmp_path / "out")) == names
-    assert list(name_images([tmp_path / "x", tmp_path / "y/a.jpg"])) == ["x/a.jpg", "y/a.jpg"]
-    assert find_images([tmp_path / "x"]) == [tmp_path / "x/a.jpg"]
-
-
-def test_links_are_followed_to_each_folder_once(tmp_path):
-    for name in ("photos/z/a.jpg", "disk/b.jpg", "beside.jpg"):
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).touch()
-    links = {"photos/more": "disk", "photos/too": "disk", "disk/loop": "disk"}
-    for link, target in (links | {"photos/latest": "photos/z", "photos/up": "."}).items():
-        (tmp_path / link).symlink_to(tmp_path / target)
-    assert list(name_images([tmp_path / "photos"])) == ["more/b.jpg", "z/a.jpg"]
-
-
-def test_nothing_to_read_is_an_error(tmp_path):
-    with pytest.raises(InputError, match="no images in"):
-        find_images([tmp_path])
-    with pytest.raises(InputError, match="typo: no such file"):
-        find_images([tmp_path / "typo"])

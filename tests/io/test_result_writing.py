@@ -34,13 +34,13 @@ def test_a_failed_write_leaves_the_earlier_file(tmp_path, failure):
     assert ids(tmp_path / "out.json") == [1]
 
 
-def test_an_interrupted_run_is_readable_and_goes_on(tmp_path, caplog):
+def test_an_interrupted_run_is_refused_and_goes_on(tmp_path):
     shards = ResultShards(tmp_path)
     shards.plan("abc")
     shards.write("c", records(3))
     shards.write("b", [])
-    assert ids(tmp_path) == [3]
-    assert "2 of 3" in caplog.text
+    with pytest.raises(InputError, match="unfinished, with 2 of 3"):
+        ids(tmp_path)
     assert ids(shards.merge()) == [3]
 
     shards = ResultShards(tmp_path)
@@ -56,7 +56,8 @@ def test_shards_of_other_settings_are_never_read_but_outlive_a_false_start(tmp_p
     shards.plan(["1 old"])
     shards.write("1 old", records(1))
     shards.plan(["1 new"])
-    assert ids(tmp_path) == []
+    with pytest.raises(InputError, match="with 0 of 1"):
+        ids(tmp_path)
     assert shards.has("1 old")
     assert not shards.has("1 new")
 
@@ -81,9 +82,9 @@ def test_shards_of_a_later_version_are_refused(tmp_path):
     with pytest.raises(InputError, match="format version 2"):
         ids(tmp_path)
     with pytest.raises(InputError, match="format version 2"):
-        shards.prepare()
+        shards.check()
     shards.index.write_text('{"vers')
-    shards.prepare()
+    shards.check()
 
 
 def test_shards_that_have_vanished_do_not_shorten_the_results(tmp_path):

@@ -52,7 +52,7 @@ def test_what_a_mask_lacks_is_counted(tmp_path, caplog):
     square = [0, 0, 2, 0, 2, 2, 0, 2]
     outlines = [[square, [1, 1]], [], None]
     write_results(tmp_path / "r.json", [[records(1)[0] | {"segmentation": o} for o in outlines]])
-    listed = Annotations(tmp_path, [AnnotatedImage(1, "", 5, 7)], {})
+    listed = Annotations(tmp_path, [AnnotatedImage(1, 'é "a".jpg', 5, 7)], {})
     ((_, found),) = pair_results(read_results(tmp_path / "r.json"), listed)
     assert found.masks(5, 7).areas.tolist() == [4, 0, 0]
     assert "1 polygon parts of fewer" in caplog.text and "2 records without a mask" in caplog.text

@@ -18,6 +18,7 @@ from sampfx.io.annotations import read_annotations
 from sampfx.io.images import read_image
 from sampfx.io.results import read_results
 from sampfx.models.detectors.mask_refiner import ZOOM_BELOW, choose_tile
+from sampfx.runs.output_folder import OutputFolder
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import outline_lengths
 
@@ -167,13 +168,13 @@ def command(coco, tmp_path, small_refiner):
     """Run `sampfx refine` on records or a file, with a copy of the images."""
     images = shutil.copytree(coco / "images", tmp_path / "images")
 
-    def run(results, out="out"):
+    def run(results, out="out", *more):
         if isinstance(results, list):
             (tmp_path / "given.json").write_text(json.dumps(results))
             results = tmp_path / "given.json"
         options = {"annotations": coco / "shapes.json", "images": images, "out": tmp_path / out}
         words = [f"--{key}={value}" for key, value in (options | small_refiner).items()]
-        return main(["refine", str(results), *words])
+        return main(["refine", str(results), *words, *more])
 
     return run
 
@@ -231,3 +232,53 @@ def test_the_command_never_overwrites_its_input(command, tmp_path, capsys):
     assert command([]) == 0
     assert command(tmp_path / "out") == command(tmp_path / "out/proposals.json") == 2
     assert "would be overwritten" in capsys.readouterr().err
+
+
+def test_the_command_spares_the_results_of_another(command, records, tmp_path, capsys):
+    results = tmp_path / "out/proposals.json"
+    with OutputFolder(results.parent, "propose", [results]) as folder:
+        with folder.create(results) as file:
+            file.write(b"[]\n")
+        folder.finish([results])
+    assert command(records) == 2 and "run of `sampfx propose`" in capsys.readouterr().err
+    shutil.rmtree(tmp_path / "out/.sampfx")
+    assert command(records) == 2 and results.read_bytes() == b"[]\n"
+
+
+def test_a_detectors_class_1_keeps_its_name(command, records, coco, tmp_path):
+    content = json.loads((coco / "shapes.json").read_text())
+    content["categories"] = [{"id": 1, "name": "person"}, {"id": 2, "name": "car"}]
+    (tmp_path / "set.json").write_text(json.dumps(content))
+    (tmp_path / "r.json").write_text(json.dumps([item | {"category_id": 1} for item in records]))
+    assert command(tmp_path / "r.json", "out", f"--annotations={tmp_path}/set.json") == 0
+    assert main(["export", str(tmp_path / "out"), "--format=coco", f"-o={tmp_path}/new.json"]) == 0
+    assert read_annotations(tmp_path / "new.json").categories == {1: "person"}
+
+
+def test_only_outlines_boxes_and_areas_of_an_annotation_file_change(command, coco, photo, tmp_path):
+    old = json.loads((coco / "shapes.json").read_text()) | {"info": {"version": "é"}}
+    rle = CompactMasks.from_dense(photo[1]).to_rles()[0]
+    first = old["annotations"][0] | {"id": 70, "attributes": {"ripe": True}}
+    boxed = first | {"segmentation": [], "bbox": [60, 50, 20, 10]}
+    crowd = first | {"segmentation": rle, "iscrowd": 1}
+    old["annotations"][:1] = [boxed, crowd, first, first | {"segmentation": rle}]
+    old["images"][0]["license"] = 3
+    (tmp_path / "labels.json").write_text(json.dumps(old))
+
+    assert command(tmp_path / "labels.json", "out", "--crowds-as=crowds") == 0
+    for format in ("coco", "yolo"):
+        assert (
+            main(["export", str(tmp_path / "out"), "--format", format, f"-o={tmp_path}/new"]) == 0
+        )
+
+    new = json.loads((tmp_path / "new/annotations.json").read_text())
+    blank = dict.fromkeys(["segmentation", "bbox", "area"])
+    assert new | {"annotations": []} == old | {"annotations": []}
+    assert [x | blank for x in new["annotations"]] == [x | blank for x in old["annotations"]]
+    assert new["annotations"][:2] == [boxed, crowd]
+    assert [type(x["segmentation"]) for x in new["annotations"][2:4]] == [list, dict]
+    exported = read_annotations(tmp_path / "new/annotations.json", crowds_as="crowds").images[0]
+    refined = next(read_results(tmp_path / "out")).masks(72, 96)
+    assert exported.masks()[1:].iou(refined).diagonal().min() > 0.98
+    assert exported.areas[1:].tolist() == refined.areas.tolist()
+    assert len((tmp_path / "new/labels/0.txt").read_text().splitlines()) == len(refined) + 1

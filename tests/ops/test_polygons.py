@@ -1,12 +1,14 @@
-"""Traced polygons, filled again by pycocotools."""
+"""Traced polygons, filled again by pycocotools and by OpenCV."""
 
+import cv2
 import numpy as np
 import pytest
 from pycocotools import mask as coco_mask
 from scipy import ndimage
 from skimage import draw
+from skimage.measure import find_contours
 
-from sampfx.ops.polygons import join_polygons, trace_polygons
+from sampfx.ops.polygons import _follow_sides, join_polygons, trace_inclusive, trace_polygons
 
 
 def fill(polygons, shape):
@@ -49,3 +51,40 @@ def test_ragged_masks_keep_their_pixels(seed):
 
 def test_an_empty_mask_has_none():
     assert trace_polygons(np.zeros((3, 3), bool)) == []
+
+
+def opencv_iou(mask):
+    """As Ultralytics fills a label: its corners are cut to whole numbers."""
+    polygon = trace_inclusive(mask)
+    assert len(polygon) >= 3
+    filled = cv2.fillPoly(np.zeros(mask.shape, np.uint8), [polygon.astype(np.int32)], 1) > 0
+    return (filled & mask).sum() / (filled | mask).sum()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_walk_gives_the_rings_of_marching_squares(seed):
+    mask = np.pad(np.random.default_rng(seed).random((12, 15)) > 0.45, 1)
+    points, ends = _follow_sides(mask.astype(np.uint8))
+    ours = {frozenset(map(tuple, ring.tolist())) for ring in np.split(points, ends[:-1])}
+    rings = find_contours(mask, 0.5)
+    assert ours == {frozenset(map(tuple, (ring[:, ::-1] - 0.5).tolist())) for ring in rings}
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 9), (9, 1), (2, 2), (33, 33)])
+def test_opencv_fills_a_rectangle_exactly(size):
+    assert opencv_iou(np.pad(np.ones(size, bool), 2)) == 1
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_specks_and_holes_cost_opencv_little(seed):
+    random, mask = np.random.default_rng(seed), np.zeros((300, 400), bool)
+    mask[draw.disk((150, 200), 19 + seed**2)] = True
+    mask[random.integers(140, 160, 9), random.integers(190, 210, 9)] = False
+    mask[random.integers(0, 300, 12), random.integers(0, 400, 12)] = True
+    assert opencv_iou(mask) > 0.985
+
+
+def test_a_part_that_is_worth_its_line_is_kept():
+    mask = np.zeros((40, 120), bool)
+    mask[:, :30] = mask[10:30, 60:80] = True
+    assert opencv_iou(mask) == 1600 / 1630

@@ -12,8 +12,10 @@ from unittest.mock import patch
 
 import torch
 from mmengine import Config
+from mmengine.dist import init_dist
 from mmengine.runner import Runner
 
+import sampfx.plugin  # noqa: F401
 from sampfx.cli import main
 from sampfx.runs.sharded_run import ShardedRun
 
@@ -68,6 +70,7 @@ def test(name, **fields):
 Runner._log_env = lambda *arguments: None  # which is slow, like formatting a config
 Config.pretty_text = ""
 alone = "--launcher", "none"
+init_dist("pytorch")  # as a runner would; `sampfx propose` joins a group that is there
 
 if RANK == 0:
     propose("begun alone", "photos", "-o", "out", *alone, stop_after=1)

@@ -110,6 +110,5 @@ def test_a_batch_script_that_does_not_call_srun_works_alone(monkeypatch):
     monkeypatch.setenv("SLURM_NTASKS", "4")
     monkeypatch.setenv("SLURM_PROCID", "0")
     assert join_ranks() is ALONE
-    monkeypatch.setattr(torch.multiprocessing, "set_start_method", lambda method: None)
     with pytest.raises(InputError, match="has not set 'RANK'.*--launcher none"):
         join_ranks("pytorch")

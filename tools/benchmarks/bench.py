@@ -10,7 +10,8 @@ import numpy as np
 import skimage
 from PIL import Image
 
-from sampfx.io.images import find_images, read_image
+from sampfx.io.image_search import find_images
+from sampfx.io.images import read_image
 
 SHIPPED = "motorcycle_left.png", "coffee.png", "astronaut.png", "chelsea.png", "rocket.jpg"
 

@@ -15,6 +15,7 @@ from sampfx.apis.proposals import Proposals
 from sampfx.io.images import read_image
 from sampfx.models.precision import fast_dtype
 from sampfx.runs.propose import propose_files
+from sampfx.runs.sharded_run import RunOptions
 from sampfx.runs.sources import sources_in
 from sampfx.superpixels import deepfh
 
@@ -134,7 +135,9 @@ def more_images(bench):
     photos, times, peaks = bench.photos(10 * count), [], []
     for chosen in (photos[:count], photos):
         out = bench.folder / f"results-{len(chosen)}"
-        times.append(bench.time(propose_files, proposer, sources_in(chosen), out, False))
+        times.append(
+            bench.time(propose_files, proposer, sources_in(chosen), RunOptions(out), False)
+        )
         peaks.append(resident())
     work, growth = f"Default model, from {count} files", peaks[1] / peaks[0]
     yield scaled(work, "images", *times)

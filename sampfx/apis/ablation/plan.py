@@ -6,7 +6,6 @@ a run is never taken for one with other settings.
 
 import copy
 import functools
-import hashlib
 import itertools
 import json
 import os
@@ -21,6 +20,7 @@ from sampfx import __version__
 from sampfx.apis.shipped_models import find_model, shipped_models
 from sampfx.errors import InputError
 from sampfx.io.configs import read_config
+from sampfx.io.digests import digest, file_digest
 from sampfx.io.images import PathLike
 from sampfx.io.naming import shortest_names
 from sampfx.io.weights import locate_weights
@@ -223,7 +223,7 @@ def _digest(config: Config, fields: Sequence[str], store: Path, *more: str) -> s
 
     decisive = [stamped(config.get(field), "") for field in fields]
     text = json.dumps([decisive, more], sort_keys=True, default=repr)
-    return hashlib.sha256(text.encode()).hexdigest()[:12]
+    return digest(text.encode())[:12]
 
 
 def _content_digest(file: Path) -> str:
@@ -232,8 +232,4 @@ def _content_digest(file: Path) -> str:
 
 @functools.cache
 def _file_digest(path: Path, *_version: int) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()
+    return file_digest(path)

@@ -1,0 +1,158 @@
+"""What an export lists beside the results: the images, their files, and the classes."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sampfx.errors import ImagesNotFoundError, InputError
+from sampfx.io.annotations import (
+    AnnotatedImage,
+    Annotations,
+    Id,
+    load_annotation_file,
+    read_annotations,
+)
+from sampfx.io.image_folders import locate_images
+from sampfx.io.images import PathLike, read_image
+from sampfx.io.limits import check_size
+from sampfx.io.naming import some_of
+from sampfx.io.result_writing import ORIGINAL_NAME, RESULTS_NAME
+from sampfx.io.results import ImageResults, Rle, find_origin, read_results
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Catalogue:
+    """The images and categories to write.
+
+    Attributes:
+        folders: Of the photographs, as the user has named them.
+        run_folders: Those in which the run found its photographs.
+        refined: If the results are the refined annotations of `listing.path`, their positions.
+    """
+
+    listing: Annotations
+    folders: Sequence[PathLike]
+    run_folders: Sequence[Path]
+    refined: set[int]
+
+    def photographs(self) -> list[Path]:
+        """As `locate_images` finds them."""
+        return locate_images(self.listing, self.folders or self.run_folders)
+
+    def photographs_if_found(self) -> list[Path] | None:
+        """None if they were only looked for, and are not there."""
+        try:
+            return self.photographs()
+        except ImagesNotFoundError:
+            if self.folders:
+                raise
+            return None
+
+
+def read_catalogue(
+    results: Path, annotations: PathLike | None, folders: Sequence[PathLike], needs_sizes: bool
+) -> Catalogue:
+    """Make a pass over the results. `needs_sizes` reads photographs where nothing else has one."""
+    origin = find_origin(results)
+    names: dict[Id, str] = {}
+    used: set[Id] = set()
+    refined: set[int] = set()
+    own: list[ImageResults] = []
+    states_sizes = True
+    for result in read_results(results):
+        for key, name in {(r.category_id, r.category_name) for r in result.records}:
+            used.add(as_id(key))
+            names |= {as_id(key): name} if name else {}
+        refined.update(r.annotation for r in result.records if r.annotation is not None)
+        states_sizes &= isinstance(result.records[0].segmentation, Rle)
+        needs_sizes |= result.has_masks  # polygons state none
+        own.append(replace(result, records=result.records[:1]))
+
+    original = (results if results.is_dir() else results.parent) / ORIGINAL_NAME
+    if refined and (results.is_dir() or results.name == RESULTS_NAME) and original.is_file():
+        annotations = original
+    if annotations:
+        listing = read_annotations(annotations, shapes="none")
+    elif own:
+        listing, refined = Annotations(results, _own_images(own), {}), set()
+        if origin.lacks:
+            logger.warning(
+                "%s: left out what its run could not do: %s", results, some_of(origin.lacks)
+            )
+    else:
+        raise InputError(f"{results} has no results; --annotations would list the images")
+
+    named = names | {as_id(key): name for key, name in listing.categories.items()}
+    categories = {key: str(key) for key in used} | named
+    if not names and used <= {1} and (origin.is_ours or 1 not in named):
+        categories = _class_of_proposals(listing, named)
+    categories = dict(sorted(categories.items(), key=lambda p: (isinstance(p[0], str), p[0])))
+    run_folders = origin.photographs if all(map(Path.is_dir, origin.photographs)) else ()
+    catalogue = Catalogue(replace(listing, categories=categories), folders, run_folders, refined)
+    return _with_sizes(catalogue, states_sizes) if needs_sizes else catalogue
+
+
+def as_id(category: float | str | None) -> Id:
+    """Make 7, 7.0 and "7" one category. Results without any have that of proposals."""
+    text = "1" if category is None else str(category).removesuffix(".0")
+    return int(text) if text.isdecimal() else text
+
+
+def check_distinct(names: Sequence[str], listing: Annotations) -> None:
+    """Refuse two images that a format gives one name."""
+    owners: dict[str, AnnotatedImage] = {}
+    for name, image in zip(names, listing.images, strict=True):
+        if (other := owners.setdefault(name, image)) is not image:
+            both = f"{other.file_name} and {image.file_name}"
+            raise InputError(f"{listing.path}: this format calls both {both} {name}; rename one")
+
+
+def _class_of_proposals(listing: Annotations, named: dict[Id, str]) -> dict[Id, str]:
+    """Their category 1 is any object, though a file of many classes may well call it "person"."""
+    if set(named) == {0, 1}:  # Roboflow lists its project as category 0, above the one class
+        listed = load_annotation_file(listing.path)["categories"]
+        if {item.get("name") for item in listed if as_id(item["id"]) == 0} & {
+            item.get("supercategory") for item in listed if as_id(item["id"]) == 1
+        }:
+            return named
+    return named if set(named) == {1} else {1: "object"}
+
+
+def _with_sizes(catalogue: Catalogue, results_state_sizes: bool) -> Catalogue:
+    images = catalogue.listing.images
+    if all(image.height for image in images):
+        return catalogue
+    paths = catalogue.photographs_if_found() if results_state_sizes else catalogue.photographs()
+    if paths is None:
+        return catalogue
+    images = [
+        image if image.height else image.of_size(*read_image(path).shape[:2])
+        for image, path in zip(images, paths, strict=True)
+    ]
+    return replace(catalogue, listing=replace(catalogue.listing, images=images))
+
+
+def _own_images(results: list[ImageResults]) -> list[AnnotatedImage]:
+    images = [*map(_own_image, results)]
+    if len({image.id for image in images}) < len(images):  # the results of several runs
+        return [replace(image, id=number) for number, image in enumerate(images, 1)]
+    return images
+
+
+def _own_image(result: ImageResults) -> AnnotatedImage:
+    """The image as its first result describes it. Without an RLE, its size is 0x0."""
+    first, key = result.records[0], result.image_id
+    if not first.file_name:
+        raise InputError(f"{result.path}: image {key!r} has no `file_name`; pass --annotations")
+    height = width = 0
+    if isinstance(rle := first.segmentation, Rle):
+        height, width = int(rle.size.height), int(rle.size.width)
+        try:
+            check_size(height, width)
+        except InputError as error:
+            raise InputError(f"{result.path}: image {key!r}: {error}") from None
+    key = key if isinstance(key, str) else int(key)
+    return AnnotatedImage(key, first.file_name.replace("\\", "/"), height, width)

@@ -181,7 +181,7 @@ def _id(record: dict, key: str) -> Id:
 
 def _name(category: dict) -> str:
     """With its accents composed, as they are typed."""
-    return unicodedata.normalize("NFC", str(category.get("name", category["id"])))
+    return unicodedata.normalize("NFC", str(category.get("name") or category["id"]))
 
 
 def _number(value: Any, key: str) -> float:
@@ -295,9 +295,10 @@ def _attributes(record: dict) -> dict:
 
 
 def _rotation(record: dict) -> float:
-    """In degrees. Text under that name is an attribute of the user's own."""
-    degrees = _attributes(record).get("rotation")
-    return _number(degrees, "rotation") if isinstance(degrees, int | float) else 0
+    """In degrees. A word under that name is an attribute of the user's own."""
+    degrees = _attributes(record).get("rotation") or 0
+    is_word = isinstance(degrees, str) and not re.fullmatch(r"\s*[-+]?[\d.]+\s*", degrees)
+    return 0 if is_word else _number(degrees, "rotation")
 
 
 def _corners(box: Box) -> list[float]:

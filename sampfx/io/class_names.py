@@ -28,7 +28,7 @@ def read_class_list(path: Path) -> dict[int, str]:
     A line such as `cat:128,0,0::`, of CVAT's `labelmap.txt`, also names that colour, under the
     number that `read_label_maps` gives it.
     """
-    if path.suffix in (".yaml", ".yml"):
+    if path.suffix.lower() in (".yaml", ".yml"):
         settings = _settings(path)
         if "kpt_shape" in settings:
             raise InputError(f"{path}: these labels hold key points, not outlines")

@@ -128,4 +128,4 @@ def naming_errors(path: PathLike) -> Iterator[None]:
         raise InputError(f"{path}: too large for the memory that is free") from None
     except Exception as error:
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__
-        raise InputError(f"{path}: {reason}") from None
+        raise InputError(f"{path}: {' '.join(reason.split())}") from None

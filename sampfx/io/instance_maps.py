@@ -107,7 +107,8 @@ def _maps_by_image(folder: Path, named: dict[str, Path]) -> dict[str, list[tuple
         composed = unicodedata.normalize("NFC", name)
         for key in {composed, os.path.splitext(composed)[0]}:
             owners[key].append(name)
-    photographs, found = set(named.values()), defaultdict(list)
+    photographs = set(named.values())
+    found: dict[str, list[tuple[Path, str]]] = defaultdict(list)
     for file in sorted(Path(os.path.abspath(folder)).rglob("[!.]*")):
         if file.suffix.lower() not in SUFFIXES or file in photographs:
             continue

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from mmcv.transforms import LoadImageFromFile as MmcvLoader
@@ -98,6 +99,27 @@ def test_missing_image_stops_the_start_and_wrong_size_is_named(root):
     (root / "photos/5.png").unlink()
     with pytest.raises(InputError, match="1 images are missing.*5.png"):
         build(root)
+
+
+def test_brush_masks_from_cvat_are_objects_once_that_is_said(root):
+    content = json.loads((root / "all.json").read_text())
+    content["annotations"] = [content["annotations"][1] | {"attributes": {"occluded": False}}]
+    (root / "all.json").write_text(json.dumps(content))
+    with pytest.raises(InputError, match="crowds_as"):
+        build(root)
+    with pytest.raises(InputError, match="only crowd regions"):
+        build(root, crowds_as="crowds")
+    item = build(root, crowds_as="objects", pipeline=[*LOAD, PACK])[0]["data_samples"]
+    assert item.gt_instances.masks.areas.tolist() == [400]
+
+
+def test_the_loader_shows_dim_and_transparent_files_as_propose_does(root):
+    samples = np.zeros((40, 60, 4), np.uint16)
+    samples[:20], samples[:10] = (160, 320, 480, 65535), (4000, 3200, 2400, 65535)
+    cv2.imwrite(str(root / "photos/0.png"), samples)
+    bgr = build(root, pipeline=LOAD)[0]["img"]
+    assert bgr[::15, 0].tolist() == [[250, 200, 150], [10, 20, 30], [128, 128, 128]]
+    np.testing.assert_array_equal(TRANSFORMS.build(LOAD[0])(dict(img=samples))["img"], bgr)
 
 
 def test_loader_is_mmcvs_unless_asked(tmp_path):

@@ -19,8 +19,7 @@ from sampfx.io.annotations import (
     read_annotations,
 )
 from sampfx.io.digests import digest
-from sampfx.io.image_folders import locate_images
-from sampfx.io.images import read_image
+from sampfx.io.image_folders import locate_images, with_sizes
 
 logger = logging.getLogger(__name__)
 
@@ -92,6 +91,7 @@ class ProposalDataset(BaseDetDataset):
         labels = None if self.classes is None else _labels(annotations, self.classes)
         folders = [self.data_prefix[key] for key in ("img", "img_path") if key in self.data_prefix]
         paths = locate_images(annotations, folders)
+        annotations = with_sizes(annotations, paths)
         ids = [image.id for image in annotations.images]
         kept = set(split_ids(ids, **self.split) if self.split else ids)
         infos = [
@@ -102,9 +102,6 @@ class ProposalDataset(BaseDetDataset):
         # Now, rather than hours into a training.
         if missing := [info["img_path"] for info in infos if not os.path.isfile(info["img_path"])]:
             raise InputError(f"{self.ann_file}: {len(missing)} images are missing: {missing[0]}")
-        for info in infos:
-            if not info["height"]:
-                info["height"], info["width"] = read_image(info["img_path"]).shape[:2]
         if self.fit_to_boxes:
             for instance in (instance for info in infos for instance in info["instances"]):
                 instance["mask"] = fit_to_box(instance["mask"], instance["bbox"])

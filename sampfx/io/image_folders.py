@@ -9,12 +9,13 @@ import os
 import re
 import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 from pathlib import Path, PurePosixPath
 
 from sampfx.errors import ImagesNotFoundError, InputError
 from sampfx.io.annotations import Annotations
-from sampfx.io.images import PathLike
+from sampfx.io.images import PathLike, read_image
 
 PROBES = 50  # images that are looked for in each possible place
 
@@ -55,6 +56,15 @@ def split_of(folder: str) -> str | None:
     """The one of "train", "val" and "test" that a folder's name such as `val2017` stands for."""
     match = re.fullmatch(rf"(?:images[-_])?{_SPLIT}[-_]?(?:\d*|images|set)", folder.lower())
     return match[1] if match else None
+
+
+def with_sizes(annotations: Annotations, paths: Sequence[Path]) -> Annotations:
+    """Take the sizes that the file does not give from the photographs at `paths`."""
+    images = [
+        image if image.height else image.of_size(*read_image(path).shape[:2])
+        for image, path in zip(annotations.images, paths, strict=True)
+    ]
+    return replace(annotations, images=images)
 
 
 def _split_in(stem: str) -> str | None:

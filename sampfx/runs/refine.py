@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ from sampfx.io.annotations import (
     read_annotations,
 )
 from sampfx.io.digests import digest
+from sampfx.io.image_folders import locate_images, with_sizes
 from sampfx.io.images import PathLike, read_image
 from sampfx.io.result_writing import ORIGINAL_NAME, RESULTS_NAME, ResultShards, to_records
 from sampfx.io.results import Record, find_origin, pair_results, read_results
@@ -66,7 +68,7 @@ def refine_files(
     source, out = Path(results), options.out
     if os.path.realpath(source) in map(os.path.realpath, (out, out / RESULTS_NAME)):
         raise InputError(f"{source} would be overwritten: choose another folder for the output")
-    catalogue, read = _open(source, annotations, crowds_as)
+    catalogue, read = _open(source, annotations, folders, crowds_as)
     located = {item.image_id: item for item in listed_sources(catalogue, folders)}
     sources, states = [], []
     for given in read():
@@ -110,7 +112,7 @@ def _recognise(out: Path, keys: list[str]) -> dict[Path, str]:
 
 
 def _open(
-    source: Path, annotations: PathLike | None, crowds_as: CrowdsAs
+    source: Path, annotations: PathLike | None, folders: Sequence[PathLike], crowds_as: CrowdsAs
 ) -> tuple[Annotations, Callable[[], Iterator[GivenMasks]]]:
     """The list of images, and a function that reads the masks from the start."""
     if not (source.is_file() or source.is_dir()):  # a pipe could not be read twice
@@ -121,6 +123,9 @@ def _open(
     if annotations is None:
         raise InputError(f"{source}: results need --annotations, which lists their images")
     catalogue = read_annotations(annotations, shapes="none")
+    if not all(image.height for image in catalogue.images):  # polygons do not say it either
+        with suppress(InputError):  # the run names a photograph that it cannot read
+            catalogue = with_sizes(catalogue, locate_images(catalogue, folders))
     is_ours = find_origin(source).is_ours
 
     def read() -> Iterator[GivenMasks]:

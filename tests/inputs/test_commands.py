@@ -94,6 +94,30 @@ def test_untidy_files_give_what_tidy_ones_do(run, twins, command):
     assert tidy and untidy == tidy
 
 
+@pytest.mark.parametrize("command", [c for c in COMMANDS if "TRUTH" in c])
+def test_the_habits_of_labelling_tools_change_nothing(run, twins, tmp_path, command):
+    """CVAT's crowd flags, Roboflow's areas, and Label Studio's image without a size."""
+    plain, tools = (
+        replace(twins[0], root=shutil.copytree(twins[0].root, tmp_path / name)) for name in "ab"
+    )
+    truth, results = (json.loads(Path(path).read_text()) for path in (plain.truth, plain.results))
+    truth["annotations"].pop()  # the true crowd
+    results.append({"image_id": 6, "score": 0.5, "segmentation": [[4, 6, 30, 6, 30, 36, 4, 36]]})
+    Path(plain.truth).write_text(json.dumps(truth))
+    truth["images"][5] |= {"height": None, "width": None}
+    for item in truth["annotations"]:
+        item |= {"iscrowd": 1, "area": item["bbox"][2] * item["bbox"][3]}
+    Path(tools.truth).write_text(json.dumps(truth))
+    for folder in (plain, tools):
+        Path(folder.results).write_text(json.dumps(results))
+
+    expected, switch = COMMANDS[command](*run(command, plain), plain), ""
+    if not command.startswith(("propose", "refine RESULTS", "export")):  # these read no objects
+        assert "--crowds-as" in run(command, tools, status=2)[1].err
+        switch = " --crowds-as objects"
+    assert expected and COMMANDS[command](*run(command + switch, tools), tools) == expected
+
+
 @pytest.mark.parametrize("command", [c for c in COMMANDS if c.startswith(("windows", "tune"))])
 def test_photographs_that_cannot_be_used_are_named_and_the_others_count(
     run, twins, tmp_path, command

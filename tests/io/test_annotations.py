@@ -53,7 +53,9 @@ def test_a_box_that_was_dragged_backwards_is_turned_round(read):
 @pytest.mark.parametrize("outline", [[], [[30, 52, 130, 52, 130, 68, 30, 68]]])
 def test_a_box_is_turned_clockwise_about_its_centre(read, outline):
     box = {"bbox": [30, 52, 100, 16], "area": 1600, "segmentation": outline}
-    turned = [box | {"attributes": {"occluded": False, "rotation": angle}} for angle in (90, "60", "left")]
+    turned = [
+        box | {"attributes": {"occluded": False, "rotation": angle}} for angle in (90, "60", "left")
+    ]
     options = dict(images=[IMAGE | {"height": 120, "width": 160}])
     (image,) = read(turned, shapes="masks" if outline else "boxes", **options).images
     np.testing.assert_allclose(image.boxes[[0, 2]], [[72, 10, 88, 110], [30, 52, 130, 68]])

@@ -13,8 +13,8 @@ from sampfx.io.annotations import (
     load_annotation_file,
     read_annotations,
 )
-from sampfx.io.image_folders import locate_images
-from sampfx.io.images import PathLike, read_image
+from sampfx.io.image_folders import locate_images, with_sizes
+from sampfx.io.images import PathLike
 from sampfx.io.limits import check_size
 from sampfx.io.naming import some_of
 from sampfx.io.result_writing import ORIGINAL_NAME, RESULTS_NAME
@@ -128,11 +128,7 @@ def _with_sizes(catalogue: Catalogue, results_state_sizes: bool) -> Catalogue:
     paths = catalogue.photographs_if_found() if results_state_sizes else catalogue.photographs()
     if paths is None:
         return catalogue
-    images = [
-        image if image.height else image.of_size(*read_image(path).shape[:2])
-        for image, path in zip(images, paths, strict=True)
-    ]
-    return replace(catalogue, listing=replace(catalogue.listing, images=images))
+    return replace(catalogue, listing=with_sizes(catalogue.listing, paths))
 
 
 def _own_images(results: list[ImageResults]) -> list[AnnotatedImage]:

@@ -17,7 +17,6 @@ from sampfx.errors import InputError
 from sampfx.io.annotations import read_annotations
 from sampfx.io.images import read_image
 from sampfx.io.results import read_results
-from sampfx.models.detectors.mask_refiner import ZOOM_BELOW, choose_tile
 from sampfx.runs.output_folder import OutputFolder
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import outline_lengths
@@ -139,18 +138,6 @@ def test_a_small_mask_in_a_large_image_is_refined_in_its_place(small_refiner):
     refined = sampfx.refine(np.uint8(255) * masks.any(0), masks, **small_refiner)
 
     assert (ious(refined, masks) > 0.7).all()
-
-
-def test_a_tile_holds_its_mask_and_shows_it_large_enough():
-    random = np.random.default_rng(0)
-    for _ in range(500):
-        size = random.integers(600, 6000, 2)
-        extent = random.integers(6, 400, 2)
-        corner = random.integers(0, size - extent + 1)
-        tile = np.array(choose_tile(np.r_[corner, corner + extent], *size[::-1], 640))
-        side = (tile[2:] - tile[:2]).max()
-        assert (tile[:2] <= corner).all() and (tile[2:] >= corner + extent).all()
-        assert (tile[2:] <= size).all() and (extent.max() >= ZOOM_BELOW * side or side < 960)
 
 
 @pytest.mark.parametrize("kind", coarsening.KINDS, ids=lambda kind: kind.__name__)

@@ -57,6 +57,7 @@ def test_a_tiled_refined_mask_rcnn_pickles_and_loads_the_plain_checkpoint(plain,
     load_checkpoint(model, str(tmp_path / "plain.pth"), strict=True)
     model.load_state_dict(plain.state_dict(), strict=True)
 
+    assert model.refinement.model.test_cfg.max_change == 1
     assert torch.equal(model.backbone.conv1.weight, plain.backbone.conv1.weight)
     for saved in (model.state_dict(), get_state_dict(model)):
         assert [*saved] == [*plain.state_dict()] and saved._metadata["backbone.bn1"]["version"] == 2

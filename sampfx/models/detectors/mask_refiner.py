@@ -1,7 +1,6 @@
 """A model that sharpens masks from anywhere, and leaves alone those that it cannot improve."""
 
-from collections import defaultdict
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Any
 
 import mmcv
@@ -13,18 +12,12 @@ from torch import Tensor
 
 from sampfx.datasets.coarsening import coarsen
 from sampfx.errors import InputError
+from sampfx.inference.refining import Guards, refine_masks
 from sampfx.models.detectors.attention_mask import View
 from sampfx.models.detectors.superpixel_attention_mask import SuperpixelAttentionMask
 from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks
-from sampfx.structures.patches import outline_lengths
 from sampfx.structures.windows import CoarseMasks, Objects, Pyramid
-
-Box = tuple[int, int, int, int]
-
-MIN_SIDE = 6  # pixels. A smaller mask has no outline to speak of.
-ZOOM_BELOW = 1 / 20  # of the view's longer side
-TILE_STEP = 0.8  # of a tile's side, which leaves room for any mask that was zoomed in on
 
 
 @MODELS.register_module()
@@ -36,20 +29,11 @@ class MaskRefiner(SuperpixelAttentionMask):
         coarse_only: Train everything but the refinement head, which needs no superpixels.
         kwargs: Those of `SuperpixelAttentionMask`. `train_cfg` has the `masks` that are drawn from
             an image, and the `model_label_weight` of a teacher's object in that draw. `test_cfg`
-            has the `input_size`, a longer side; `refine`, to use superpixels; and three guards. A
-            given mask is kept unless the new one has `min_overlap` with it and promises `min_gain`
-            in IoU. Coarse masks gain detail and good ones would lose it, so a shorter outline
-            must also promise `detail_weight` times the share that it loses.
+            has the `input_size`, a longer side; `refine`, to use superpixels; and the `Guards`.
     """
 
     TRAIN_DEFAULTS = {"masks": 12, "model_labelled_class": None, "model_label_weight": 0.3}
-    TEST_DEFAULTS = {
-        "input_size": 640,
-        "refine": True,
-        "min_gain": 0.02,
-        "min_overlap": 0.3,
-        "detail_weight": 2.0,
-    }
+    TEST_DEFAULTS = {"input_size": 640, "refine": True, **asdict(Guards())}
 
     def __init__(self, coarse_only: bool = False, **kwargs: Any) -> None:
         super().__init__(soam_head=None, **kwargs)
@@ -61,26 +45,13 @@ class MaskRefiner(SuperpixelAttentionMask):
 
     @torch.no_grad()
     def refine(self, rgb: np.ndarray, masks: CompactMasks) -> CompactMasks:
-        """Refine N masks of an (H, W, 3) uint8 image. They keep their order, and none is emptied.
+        """Refine the masks of an (H, W, 3) uint8 image, as `refine_masks` describes."""
 
-        A mask that would be tiny at `input_size` is refined in a tile of the image. The masks may
-        show the same view at another size.
-        """
-        height, width = rgb.shape[:2]
-        seen = masks.resize(height, width)
-        tiles, boxes = defaultdict(list), seen.boxes
-        for n in np.flatnonzero((boxes[:, 2:] - boxes[:, :2]).max(1) >= MIN_SIDE):
-            tiles[choose_tile(boxes[n], height, width, self.test_cfg.input_size)].append(n)
-        parts, order = [masks], np.arange(len(masks))
-        for (left, top, right, bottom), members in tiles.items():
-            given = seen[members].crop((left, top, right, bottom))
-            refined, gains = self.refine_view(self.view_of(rgb[top:bottom, left:right]), given)
-            better = np.flatnonzero(self._improves(given, refined, gains))
-            order[np.array(members)[better]] = sum(map(len, parts)) + better
-            placed = refined.crop((-left, -top, width - left, height - top))
-            parts.append(placed.resize(masks.height, masks.width))
-        every = CompactMasks.cat(parts)
-        return every[np.where(every.areas[order] > 0, order, np.arange(len(masks)))]
+        def redraw(tile: np.ndarray, given: CompactMasks) -> tuple[CompactMasks, np.ndarray]:
+            return self.refine_view(self.view_of(tile), given)
+
+        guards = Guards(**{name: self.test_cfg[name] for name in asdict(Guards())})
+        return refine_masks(rgb, masks, redraw, self.test_cfg.input_size, guards)
 
     def refine_view(self, view: View, masks: CompactMasks) -> tuple[CompactMasks, np.ndarray]:
         """Every mask of the view's photograph redrawn, and the (N,) IoU that each should gain."""
@@ -106,13 +77,6 @@ class MaskRefiner(SuperpixelAttentionMask):
         shapes = {"img_shape": bgr.shape[:2], "ori_shape": rgb.shape[:2], "scale_factor": factors}
         image = self.data_preprocessor({"inputs": [torch.from_numpy(bgr).permute(2, 0, 1)]})
         return View(image["inputs"], DetDataSample(metainfo=shapes), Frame.of(shapes))
-
-    def _improves(self, given: CompactMasks, new: CompactMasks, gains: np.ndarray) -> np.ndarray:
-        """(N,) bool: the new mask passes the guards."""
-        settings, pairs = self.test_cfg, np.arange(len(given))
-        detail = outline_lengths(new) / np.maximum(outline_lengths(given), 1)
-        needed = settings.min_gain + settings.detail_weight * np.maximum(1 - detail, 0)
-        return (gains >= needed) & (new.paired_iou(given, pairs, pairs) > settings.min_overlap)
 
     def _image_loss(
         self, view: View, pyramid: Pyramid, objects: Objects
@@ -140,18 +104,3 @@ class MaskRefiner(SuperpixelAttentionMask):
         chances[objects.model_labelled.cpu().numpy()] *= self.train_cfg.model_label_weight
         count = min(self.train_cfg.masks, 4 * len(objects))
         return random.choice(len(objects), count, p=chances / chances.sum())
-
-
-def choose_tile(box: np.ndarray, height: int, width: int, input_size: int) -> Box:
-    """The part of an image in which to see the mask with this xyxy box.
-
-    The view is halved while the mask is tiny in it and the image has pixels to spare. Tiles of
-    one size lie on a grid, so that neighbours share one.
-    """
-    side = max(height, width)
-    while (box[2:] - box[:2]).max() < ZOOM_BELOW * side and side >= 1.5 * input_size:
-        side = (side + 1) // 2
-    size, step = np.array([width, height]), TILE_STEP * side
-    corner = np.round(((box[:2] + box[2:]) / 2 - side / 2) / step) * step
-    left, top = np.clip(corner, 0, np.maximum(size - side, 0)).astype(int).tolist()
-    return left, top, min(left + side, width), min(top + side, height)

@@ -49,6 +49,10 @@ class RefinedDetector(DetectorWrapper):
     def __init__(self, detector: str | dict, refinement: dict | None = None, **fields: Any) -> None:
         super().__init__(detector, **fields)
         self.refinement = MODELS.build({"type": "mmdet.FrozenRefiner", **(refinement or {})})
+        if isinstance(self.refinement, FrozenRefiner):
+            # The default bound protects exact labels, which a detector's masks are not.
+            settings = self.refinement.config.model.get("test_cfg") or {}
+            self.refinement.model.test_cfg.max_change = settings.get("max_change", 1.0)
 
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
         if not hasattr(self.refinement, "loss"):

@@ -1,6 +1,5 @@
 """A COCO annotation file, put together from a data set in another layout."""
 
-import hashlib
 import json
 import os
 from collections.abc import Iterable, Mapping
@@ -10,6 +9,7 @@ from typing import Any
 
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file
+from sampfx.io.digests import digest
 from sampfx.io.images import PathLike
 from sampfx.io.json_files import map_json
 from sampfx.io.limits import MAX_ANNOTATIONS_GB
@@ -63,4 +63,4 @@ def _is_replaceable(path: PathLike, content: dict[str, Any]) -> bool:
 
 
 def _digest(content: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+    return digest(json.dumps(content, sort_keys=True).encode())

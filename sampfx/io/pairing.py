@@ -114,7 +114,7 @@ class Pairing:
 
     @cached_property
     def _by_stem(self) -> dict[str, list[AnnotatedImage]]:
-        index = defaultdict(list)
+        index: dict[str, list[AnnotatedImage]] = defaultdict(list)
         for name, images in self._by_name.items():
             for key in {_stem_key(name), _stem_key(posixpath.splitext(name)[0])}:
                 index[key] += [image for _, image in images]

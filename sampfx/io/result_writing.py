@@ -80,6 +80,13 @@ def has_our_layout(path: Path) -> bool:
         return bool(_OUR_START.match(file.read(2**16)))
 
 
+def joined_size(shards: Iterable[Path]) -> int:
+    """The bytes that these shards have when they are joined."""
+    frame, separator = len(b"[]\n"), len(b",\n")
+    items = [size for shard in shards if (size := shard.stat().st_size - frame)]
+    return frame + sum(items) + separator * max(len(items) - 1, 0)
+
+
 def _join_lists(path: Path, lists: Iterable[bytes], create: Create = atomic_file) -> None:
     with create(path) as file:
         file.write(b"[")

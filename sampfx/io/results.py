@@ -26,7 +26,7 @@ from sampfx.io.limits import MAX_RESULTS_GB, MAX_SIDE, check_size
 from sampfx.io.naming import some_of
 from sampfx.io.outlines import read_polygons, to_rle
 from sampfx.io.pairing import Pairing, ResultId
-from sampfx.io.result_writing import RESULTS_NAME, ResultShards, has_our_layout
+from sampfx.io.result_writing import RESULTS_NAME, ResultShards, has_our_layout, joined_size
 from sampfx.ops.rle import RleError, decode
 from sampfx.structures.masks import CompactMasks
 
@@ -75,12 +75,16 @@ class Origin:
         lacks: The names of the photographs that their run could not do.
         photographs: The folders in which their run found the photographs.
         is_ours: sampfx wrote them, so category 1 means any object unless a record names it.
+        lacks_unnamed: Their run could not do some photographs, and has no note of which.
+        is_outrun: A later run into their folder is unfinished.
     """
 
     files: list[Path]
     lacks: Sequence[str] = ()
     photographs: Sequence[Path] = ()
     is_ours: bool = False
+    lacks_unnamed: bool = False
+    is_outrun: bool = False
 
 
 @dataclass(frozen=True)
@@ -202,7 +206,12 @@ def find_origin(path: str | os.PathLike) -> Origin:
     shards, ledger = ResultShards(file.parent), Ledger(file.parent)
     note = ledger.current(file)
     has_index = shards.index.is_file()
-    planned = shards.planned() if has_index and (path.is_dir() or not file.exists()) else []
+    try:
+        planned = shards.planned() if has_index else []
+    except InputError:
+        if not file.exists():
+            raise
+        planned = []  # not even a damaged index hides a finished result
     done = [shard for shard in planned if shard.exists()]
     if has_index and not file.exists():
         if len(done) < len(planned):
@@ -212,18 +221,18 @@ def find_origin(path: str | os.PathLike) -> Origin:
             )
         return Origin(done, is_ours=True)
     is_joined = note is not None and has_index and note.key == file_digest(shards.index)
-    if len(done) < len(planned) and not is_joined:
-        logger.warning("%s: reading %s, beside the shards of an unfinished run", path, file.name)
+    is_open = len(done) < len(planned) and not is_joined
     # An edit neither brings a missing photograph's results, nor moves the photographs.
     notes = ledger.notes.get(file)
     note = note or (notes[-1] if notes else None)
-    if note is None:
-        return Origin([file], is_ours=has_our_layout(file))
+    if note is None:  # as sampfx 0.1.0 left it
+        is_short = is_open and file.stat().st_size == joined_size(done)
+        return Origin([file], (), (), has_our_layout(file), is_short, is_open and not is_short)
     # The shards of a long run say the same as their join, in far less memory.
     files = done if is_joined and done and len(done) == len(planned) else [file]
     folders = [Path(os.fsdecode(folder)) for folder in note.photographs]
     is_ours = note.owner == "propose" or has_our_layout(file)
-    return Origin(files, [*map(os.fsdecode, note.lacks)], folders, is_ours)
+    return Origin(files, [*map(os.fsdecode, note.lacks)], folders, is_ours, is_outrun=is_open)
 
 
 def pair_results(
@@ -266,7 +275,9 @@ def pair_results(
                 image = image.of_size(*found._implied_size())
             yield image, found._with_rles(image, left_out)
     if not skip_unlisted:
-        _check_covered(origin.lacks, pairing, seen)
+        _check_covered(origin, pairing, seen)
+    if origin.is_outrun:
+        logger.warning("%s is of an earlier run than the unfinished one there", origin.files[0])
     if unlisted:
         message = f"{annotations.path} lacks {len(unlisted)} images with results"
         if not are_named or len(seen) < len(annotations.images):
@@ -276,12 +287,14 @@ def pair_results(
         logger.warning("The results for %s have %d %s", annotations.path, count, what)
 
 
-def _check_covered(lacks: Sequence[str], pairing: Pairing, seen: Container[int | str]) -> None:
+def _check_covered(origin: Origin, pairing: Pairing, seen: Container[int | str]) -> None:
     """Refuse to take a photograph that a run could not do for one without objects."""
-    images = {name: pairing.find("", name) for name in lacks}
+    images = {name: pairing.find("", name) for name in origin.lacks}
+    if origin.lacks_unnamed:
+        images = {image.file_name: image for image in pairing.annotations.images}
     if listed := [name for name, image in images.items() if image and image.id not in seen]:
         raise InputError(
-            f"the run is unfinished: it could not do {some_of(listed)}; mend them and run it "
+            f"the run is unfinished: it lacks {some_of(listed)}; mend them and run it "
             f"again, or take them out of {pairing.annotations.path}"
         )
 

@@ -100,7 +100,9 @@ def _start_group(launcher: str) -> None:
             os.environ["MASTER_ADDR"] = hosts.split()[0]
     # Also between GPUs, since no tensors are sent.
     distributed.init_process_group("gloo", rank=rank, world_size=count)
-    atexit.register(lambda: distributed.is_initialized() and distributed.destroy_process_group())
+    atexit.register(
+        lambda: distributed.destroy_process_group() if distributed.is_initialized() else None
+    )
 
 
 @functools.cache

@@ -6,7 +6,7 @@ import pytest
 
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations
-from sampfx.io.result_writing import to_records, write_results
+from sampfx.io.result_writing import ResultShards, to_records, write_results
 from sampfx.io.results import pair_results, read_results
 from sampfx.structures.masks import CompactMasks
 
@@ -97,3 +97,17 @@ def test_a_malformed_file_is_named(tmp_path, text, message):
 def test_a_folder_without_results_is_named(tmp_path):
     with pytest.raises(InputError, match="proposals.json: No such file"):
         ids(tmp_path)
+
+
+def test_a_run_without_notes_that_lacks_an_image_differs_from_a_later_unfinished_one(tmp_path):
+    listed = Annotations(tmp_path, [AnnotatedImage(n, f"{n}.jpg", 5, 7) for n in range(4)], {})
+    shards = ResultShards(tmp_path)
+    shards.plan("abcd")
+    for n, key in enumerate("ab"):
+        shards.write(key, records(n, f"{n}.jpg"))
+    shards.write("c", [])
+    shards.merge(failed=1)
+    with pytest.raises(InputError, match="unfinished: it lacks .*3.jpg"):
+        list(pair_results(read_results(tmp_path), listed))
+    shards.plan("xy")
+    assert len(list(pair_results(read_results(tmp_path), listed))) == 2

@@ -1,6 +1,5 @@
 """Feature maps on disk, found again by the pixels that they were computed from."""
 
-import hashlib
 import shutil
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -11,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 
+from sampfx.io import digests
 from sampfx.io.atomic import atomic_file
 
 # Part of a folder's name. Raise it whenever the files, or a backbone's arithmetic, change.
@@ -21,11 +21,11 @@ KEEP_FREE = 2 * GIB
 
 def digest(tensors: Iterable[Tensor]) -> str:
     """A name for tensors' shapes and values."""
-    state = hashlib.sha256()
+    parts: list[bytes | memoryview] = []
     for tensor in tensors:
-        state.update(repr(tuple(tensor.shape)).encode())
-        state.update(tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy().data)
-    return state.hexdigest()[:32]
+        values = tensor.detach().cpu().contiguous().flatten().view(torch.uint8).numpy()
+        parts += [repr(tuple(tensor.shape)).encode(), values.data]
+    return digests.digest(*parts)[:32]
 
 
 class FeatureCache:

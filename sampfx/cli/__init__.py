@@ -5,6 +5,8 @@ imported, so that `sampfx --help` is instant and `sampfx evaluate` never loads m
 """
 
 import argparse
+import atexit
+import gc
 import sys
 import warnings
 from collections.abc import Sequence
@@ -57,6 +59,9 @@ def _run(arguments: list[str]) -> int:
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line. The status is 2 for input that cannot be used, and 130 after Ctrl-C."""
+    if argv is None:  # the process is ours
+        # As it ends, Python would spend over a second on searching torch's objects for garbage.
+        atexit.register(gc.freeze)
     try:
         return _run(list(sys.argv[1:] if argv is None else argv))
     except KeyboardInterrupt:

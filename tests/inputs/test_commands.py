@@ -132,7 +132,7 @@ def test_photographs_that_cannot_be_used_are_named_and_the_others_count(
     truth = json.loads(Path(folder.truth).read_text())
     truth["images"] = [image for image in truth["images"] if image["id"] not in (2, 3)]
     Path(folder.truth).write_text(json.dumps(truth))
-    assert printed.out == run(command, folder)[1].out
+    assert printed.out == run(f"{command} --crowds-as crowds", folder)[1].out
 
 
 def test_an_empty_list_of_results_is_exported(run, twins, tmp_path):

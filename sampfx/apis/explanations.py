@@ -28,7 +28,7 @@ def explain(proposer: Proposer, image: ImageLike, proposal: int = 1) -> dict[str
     """
     rgb = as_rgb(image)
     trace = _trace(proposer, rgb, image if isinstance(image, PathLike) else None)
-    rgb = cv2.resize(rgb, trace.view.frame.work[::-1], interpolation=cv2.INTER_AREA)
+    rgb = cv2.resize(rgb, trace.frame.work[::-1], interpolation=cv2.INTER_AREA)
     maps = dict(zip(trace.model.levels, trace.attention_maps(), strict=True))
     pictures = {"attention": draw_attention(rgb, maps)}
     if (found := trace.stages(proposal - 1)) is not None:
@@ -67,7 +67,7 @@ def window_figures(
             on_failure(error)
             continue
         trace, masks = _trace(proposer, rgb, path), image.masks()
-        counts = trace.window_counts(masks.boxes[~image.crowds & (masks.areas > 0)])
+        counts = trace.window_counts(masks[~image.crowds & (masks.areas > 0)])
         columns = {f"S{s}": part for s, part in zip(trace.model.levels, counts.T, strict=True)}
         tally: dict[str, tuple[float, float]] = {}
         for level, column in (columns | {"all": counts.sum(1)}).items():

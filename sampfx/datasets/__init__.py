@@ -6,8 +6,10 @@ from sampfx.datasets.proposal_dataset import ProposalDataset
 from sampfx.datasets.random_tile import RandomTile
 from sampfx.datasets.segmentations import LoadSegmentation, SegmentationDataset
 from sampfx.datasets.shapes import ShapesDataset
+from sampfx.datasets.superpixel_maps import AddSuperpixels
 
 __all__ = [
+    "AddSuperpixels",
     "LoadImageFromFile",
     "LoadObjects",
     "LoadSegmentation",

@@ -12,6 +12,8 @@ from sampfx.io.results import pair_results, read_results
 from sampfx.structures.masks import CompactMasks
 
 MODEL_LABELLED = 1
+# A model label's score, rounded to the nearest of these, gives label 1, 2 and so on.
+GRADES = np.array([1.0, 0.8, 0.6, 0.4, 0.2])
 
 
 def fit_to_box(segmentation: Segmentation, box: list[float]) -> Segmentation:
@@ -26,14 +28,15 @@ def fit_to_box(segmentation: Segmentation, box: list[float]) -> Segmentation:
 
 def add_model_labels(infos: list[dict], annotations: Annotations, path: str) -> None:
     """Append a results file's masks to their images. Those of other images are skipped."""
-    for info, masks in _taught_masks(infos, annotations, path):
-        kind = {"bbox_label": MODEL_LABELLED, "ignore_flag": 0}
-        info["instances"] += [kind | shape for shape in _shapes(masks)]
+    for info, masks, scores in _taught_masks(infos, annotations, path):
+        labels = MODEL_LABELLED + np.abs(scores[:, None] - GRADES).argmin(1)
+        pairs = zip(labels.tolist(), _shapes(masks), strict=True)
+        info["instances"] += [{"bbox_label": n, "ignore_flag": 0, **shape} for n, shape in pairs]
 
 
 def redraw_outlines(infos: list[dict], annotations: Annotations, path: str) -> None:
     """Give each object the mask of a results file that fits it best, if their IoU is above 0.5."""
-    for info, masks in _taught_masks(infos, annotations, path):
+    for info, masks, _ in _taught_masks(infos, annotations, path):
         size, shapes = (masks.height, masks.width), _shapes(masks)
         objects = [item for item in info["instances"] if not item["ignore_flag"]]
         rough = CompactMasks.from_rles([to_rle(item["mask"], *size) for item in objects], *size)
@@ -45,13 +48,13 @@ def redraw_outlines(infos: list[dict], annotations: Annotations, path: str) -> N
 
 def _taught_masks(
     infos: list[dict], annotations: Annotations, path: str
-) -> Iterator[tuple[dict, CompactMasks]]:
+) -> Iterator[tuple[dict, CompactMasks, np.ndarray]]:
     by_id = {info["img_id"]: info for info in infos}
     matched = False
     for image, results in pair_results(read_results(path), annotations, skip_unlisted=True):
         if (info := by_id.get(image.id)) is not None:
             matched = True
-            yield info, results.masks(info["height"], info["width"])
+            yield info, results.masks(info["height"], info["width"]), results.scores
     if not matched:
         raise InputError(f"{path}: none of its image ids is in the data set")
 

@@ -8,7 +8,7 @@ from typing import Any
 from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 
-from sampfx.datasets.label_sources import add_model_labels, fit_to_box, redraw_outlines
+from sampfx.datasets.label_sources import GRADES, add_model_labels, fit_to_box, redraw_outlines
 from sampfx.errors import InputError
 from sampfx.io.annotations import (
     AnnotatedImage,
@@ -25,8 +25,8 @@ logger = logging.getLogger(__name__)
 
 OBJECT_METAINFO = {"classes": ("object",), "palette": [(255, 200, 0)]}
 TAUGHT_METAINFO = {
-    "classes": ("object", "model-labelled"),
-    "palette": [(255, 200, 0), (0, 200, 255)],
+    "classes": ("object", *(f"model-labelled {grade}" for grade in GRADES)),
+    "palette": [(255, 200, 0), *((0, int(200 * grade), 255) for grade in GRADES)],
 }
 
 
@@ -48,7 +48,7 @@ class ProposalDataset(BaseDetDataset):
         model_outlines: COCO results in which a teacher has redrawn the objects more precisely.
             Each takes the place of the outline that it fits.
         model_labels: COCO results of a teacher on the same images. Its masks join the objects
-            under label 1, "model-labelled".
+            under the labels 1 to 5, for scores near 1, 0.8, 0.6, 0.4 and 0.2.
         crowds_as: What `iscrowd=1` marks: "objects", as CVAT's brush masks are, or "crowds".
             Needed unless it is as rare as in COCO.
         kwargs: Those of mmdet's data sets, such as `ann_file`, `data_root`, `indices` and

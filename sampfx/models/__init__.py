@@ -1,26 +1,18 @@
 """Detectors and their parts. Importing this registers them with MMDetection."""
 
 # ruff: noqa: F401
-from sampfx.models import deepfh, superpixel_generator
+from sampfx.models import deepfh
 from sampfx.models.backbones import branched_resnet, frozen, sam2
 from sampfx.models.detectors import (
     attention_mask,
     mask_refiner,
+    rpn_head,
     superpixel_attention_mask,
 )
-from sampfx.models.heads import (
-    adaptive_soam,
-    dynamic_window,
-    gated_refinement,
-    joint_refinement,
-    outline,
-    prompted_window,
-    proposal_stage,
-    refinement,
-    refinement_variants,
-    single_soam,
-    soam,
-    window,
-)
+from sampfx.models.losses import outline_loss
 from sampfx.models.necks import any_pyramid, light_pyramid, pyramid_variants, residual_pyramid
+from sampfx.models.refinement import gated_head, joint, outline_head, superpixel_head, variants
+from sampfx.models.soams import adaptive_soam, single_soam, soam
+from sampfx.models.task_modules import cell_assigners, samplers, window_assigners
+from sampfx.models.window_heads import dynamic_head, prompted_head, window_head
 from sampfx.models.wrappers import mixed_proposals, refined, tiled

@@ -1,13 +1,39 @@
-"""Build a part from what its detector knows."""
+"""Build a detector's parts, and their losses, assigners and samplers, from their configs."""
 
-import inspect
+from collections.abc import Mapping
 from typing import Any
 
 from mmdet.registry import MODELS
+from mmengine import Config, Registry
+
+from sampfx.errors import InputError
+
+SIGMOID_LOSS = {"type": "CrossEntropyLoss", "use_sigmoid": True}
 
 
-def build_part(config: dict, **known: Any) -> Any:
-    """Those of `known` that the part names as arguments are passed to it."""
-    kind = MODELS.get(config["type"]) if isinstance(config["type"], str) else config["type"]
-    wanted = inspect.signature(kind).parameters if kind else ()
-    return MODELS.build({**{key: known[key] for key in known if key in wanted}, **config})
+def part_class(config: Mapping) -> Any:
+    return MODELS.get(config["type"]) if isinstance(config["type"], str) else config["type"]
+
+
+def build_part(config: Mapping, **known: Any) -> Any:
+    """Build a part with what its detector knows added to its config.
+
+    A class's `SHORTHANDS` map a flat field to the nested one that it stands for, or to several.
+    """
+    fields = Config({**known, **config})
+    for name in known.keys() & config.keys():
+        if config[name] != known[name]:
+            raise InputError(f"{config['type']}: the detector sets {name} to {known[name]}")
+    for name, paths in getattr(part_class(config), "SHORTHANDS", {}).items():
+        if name in config:
+            value = fields.pop(name)
+            pairs = [(paths, value)] if isinstance(paths, str) else zip(paths, value, strict=True)
+            fields.merge_from_dict(dict(pairs))
+    return MODELS.build(fields.to_dict())
+
+
+def build_component(registry: Registry, given: Mapping | None, **default: Any) -> Any:
+    """A config of the default's type, or of none, changes only the fields that it names."""
+    config = dict(given or {})
+    is_default = config.get("type", default["type"]) == default["type"]
+    return registry.build(default | config if is_default else config)

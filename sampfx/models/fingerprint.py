@@ -6,10 +6,10 @@ from typing import Any
 from torch import nn
 
 import sampfx
+from sampfx.datasets.superpixel_maps import SuperpixelGenerator
 from sampfx.io.digests import digest
 from sampfx.models.backbones import feature_cache
 from sampfx.models.backbones.frozen import FrozenBackbone
-from sampfx.models.superpixel_generator import SuperpixelGenerator
 from sampfx.models.wrappers.trained_model import TrainedModel
 from sampfx.runs.fingerprints import superpixel_fingerprint
 

@@ -165,6 +165,24 @@ def _measure(start: int, stop: int, masks: Packed, areas: np.ndarray, boxes: np.
             boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 3] = left, top, right, bottom
 
 
+@njit(cache=True, nogil=True)
+def outline_lengths(masks: Packed) -> np.ndarray:
+    """Return the (N,) number of pixel sides between each mask and what is not in it."""
+    words, offsets, crops = masks
+    lengths = np.zeros(len(crops), np.int64)
+    for n in range(len(crops)):
+        origin, stride = locate(offsets, crops, n)
+        for band in range(crops[n, 1], crops[n, 3]):
+            row, left = origin + band * stride, ZERO
+            for x in range(crops[n, 0], crops[n, 2]):
+                word = words[at(row + x)]
+                above = words[at(row - stride + x)] >> 63 if band > crops[n, 1] else ZERO
+                # Each run of a row or of a column has two ends.
+                lengths[n] += 2 * (popcount(word & ~left) + popcount(word & ~(word << 1 | above)))
+                left = word
+    return lengths
+
+
 def take(masks: Packed, index: np.ndarray) -> Packed:
     """Copy the masks at (K,) positions, which lie in [0, N)."""
     starts, ends = masks.offsets[index], masks.offsets[index + 1]

@@ -1,6 +1,22 @@
-"""Overlap of xyxy boxes."""
+"""Arithmetic on xyxy boxes. `centres` and `sides` take arrays and tensors alike."""
+
+from typing import Any
 
 import numpy as np
+
+
+def centres(boxes: Any) -> Any:
+    return (boxes[..., :2] + boxes[..., 2:]) / 2
+
+
+def sides(boxes: Any) -> Any:
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def enlarged(boxes: np.ndarray, factor: float | np.ndarray) -> np.ndarray:
+    """(N, 4) boxes with the same centres, and sides of at least 2 pixels times the factor."""
+    halves = sides(boxes).clip(min=2) * factor / 2
+    return np.concatenate([centres(boxes) - halves, centres(boxes) + halves], 1)
 
 
 def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -123,9 +123,12 @@ def soft_nms(
     order: np.ndarray,
     scores: np.ndarray,
     sigma: float,
+    linear_above: float,
     limit: int,
 ) -> np.ndarray:
     """Take the best mask `limit` times, each time scaling the rest by `exp(-IoU**2 / sigma)`.
+
+    A `sigma` of 0 scales by `1 - IoU` instead, where that IoU exceeds `linear_above`.
 
     Scores only fall, so a stale one is an upper bound: a mask is compared with those taken since
     its last turn only when it reaches the top of a heap. Most never do under a low limit.
@@ -145,15 +148,16 @@ def soft_nms(
             count, size = count + 1, size - 1
             i = heap[size]
         else:
-            penalty = 0.0
+            penalty, factor = 0.0, 1.0
             for k in range(compared[i], count):
                 j = kept[at(k)]
                 if _box_overlap(boxes, i, j):
                     pixels = _shared(words, offsets, crops, i, words, offsets, crops, j)
                     iou = pixels / (areas[i] + areas[j] - pixels)
                     penalty += iou * iou
+                    factor *= 1 - iou * (iou > linear_above)
             if penalty:
-                scores[i] *= math.exp(-penalty / sigma)
+                scores[i] *= math.exp(-penalty / sigma) if sigma else factor
             compared[i] = count
         slot = 0
         while 2 * slot + 1 < size:
@@ -172,26 +176,3 @@ def soft_nms(
 def _precedes(scores: np.ndarray, i: int, j: int) -> bool:
     a, b = scores[at(i)], scores[at(j)]
     return (a > b) | ((a == b) & (i < j))
-
-
-@njit(cache=True, nogil=True)
-def nms_by_table(clashes: np.ndarray, order: np.ndarray, limit: int) -> np.ndarray:
-    """`nms` from an (N, N) bool table of the pairs whose IoU is above the threshold."""
-    kept, dropped, count = np.empty(limit, np.int64), np.zeros(len(order), np.bool_), 0
-    for i in order:
-        if count < limit and not dropped[i]:
-            kept[count], count = i, count + 1
-            dropped |= clashes[i]
-    return kept[:count]
-
-
-@njit(cache=True, nogil=True)
-def soft_nms_by_table(decays: np.ndarray, scores: np.ndarray, limit: int) -> np.ndarray:
-    """`soft_nms` from an (N, N) table of the factors by which each mask scales the others."""
-    kept, rest = np.empty(limit, np.int64), scores.copy()
-    for count in range(limit):
-        best = kept[count] = rest.argmax()
-        scores[best], rest[best] = rest[best], -1
-        for i in range(len(rest)):
-            rest[i] *= decays[best, i] if rest[i] > 0 else 1
-    return kept

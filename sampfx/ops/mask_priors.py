@@ -1,7 +1,7 @@
 """From coarse masks to the superpixels under their windows, and back to pixels.
 
-Shapes: L maps of H x W with S superpixels in all; N windows, xyxy in those pixels; K grids of
-R x C cells over each, interpolated as `mask_windows.paste` does; P candidates in all, those of
+Shapes: L maps of H x W with S superpixels in all; N windows, xyxy in those pixels; a grid of
+logits over each, interpolated as `mask_windows.paste` does; P candidates in all, those of
 window n being `members[offsets[n]:offsets[n + 1]]`.
 """
 
@@ -9,6 +9,7 @@ import numpy as np
 from numba import njit
 
 from sampfx.ops.bitmasks import ONE, Packed, allocate, at, for_each, locate, offsets_of
+from sampfx.ops.grids import Grids, grid_of, tap
 from sampfx.ops.threads import split_range
 
 
@@ -18,45 +19,38 @@ def window_pixels(windows: np.ndarray, height: int, width: int) -> np.ndarray:
 
 
 def mask_priors(
-    grids: np.ndarray,
+    grids: Grids,
     windows: np.ndarray,
     levels: np.ndarray,
     labels: np.ndarray,
     ends: np.ndarray,
     count: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Average the grids over the part of each superpixel that lies in their window.
+    """Average the probability p, and the doubt 4p(1 - p), over each superpixel's part in a window.
 
     It costs a step for each run of equal labels, not for each pixel.
 
     Args:
-        grids: (N, K, R, C) float32.
         windows: (N, 4) float64.
         levels: (N,) the map of each window.
         labels: (L, H, W) int32 below `count`.
         ends: (L, H, W) as `superpixel_graph.describe` gives them.
 
     Returns:
-        (N + 1,) offsets, (P,) members, (P, K) float32 means and (P,) pixels inside the window.
+        (N + 1,) offsets, (P,) members, (P, 2) float32 means and (P,) pixels inside the window.
     """
     boxes = window_pixels(windows, *labels.shape[1:])
     arrays = grids, windows, boxes, levels, labels, ends
-    parts = split_range(lambda start, stop: _priors(start, stop, *arrays, count), len(grids))
+    parts = split_range(lambda start, stop: _priors(start, stop, *arrays, count), len(windows))
     sizes, members, sums = map(np.concatenate, zip(*parts, strict=True))
     return offsets_of(sizes), members, sums[:, 1:] / sums[:, :1], sums[:, 0]
-
-
-@njit(cache=True, nogil=True, inline="always")
-def _tap(pixel: int, low: float, high: float, size: int) -> tuple[int, int, np.float32]:
-    position = min(max((pixel + 0.5 - low) * size / (high - low) - 0.5, 0.0), size - 1.0)
-    return int(position), min(int(position) + 1, size - 1), np.float32(position - int(position))
 
 
 @njit(cache=True, nogil=True)
 def _priors(
     start: int,
     stop: int,
-    grids: np.ndarray,
+    grids: Grids,
     windows: np.ndarray,
     boxes: np.ndarray,
     levels: np.ndarray,
@@ -64,25 +58,31 @@ def _priors(
     ends: np.ndarray,
     count: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    kinds, size, columns = grids.shape[1:]
-    room = 0
+    kinds, room = 2, 0
     for n in range(start, stop):
         room += min(count, max(boxes[n, 2] - boxes[n, 0], 0) * max(boxes[n, 3] - boxes[n, 1], 0))
     members, sums = np.empty(room, np.int64), np.empty((room, kinds + 1), np.float32)
     sizes, slots, total = np.zeros(stop - start, np.int64), np.full(count, -1, np.int64), 0
-    # Each grid row, interpolated at the window's pixel columns and summed from the left.
-    running = np.zeros((labels.shape[2] + 1, kinds, size))
     for n in range(start, stop):
+        logits = grid_of(grids, n)
+        size, columns = logits.shape
+        soft = np.empty((kinds, size, columns), np.float32)
+        for i in range(size):
+            for j in range(columns):
+                q = 1 / (1 + np.exp(-logits[i, j]))
+                soft[0, i, j], soft[1, i, j] = q, 4 * q * (1 - q)
+        # Each grid row, interpolated at the window's pixel columns and summed from the left.
+        running = np.empty((labels.shape[2] + 1, kinds, size))
         left, right, level, first = boxes[n, 0], boxes[n, 2], levels[n], total
         running[left] = 0
         for x in range(left, right):
-            a, b, u = _tap(x, windows[n, 0], windows[n, 2], columns)
+            a, b, u = tap(x, windows[n, 0], windows[n, 2], columns)
             for k in range(kinds):
                 for i in range(size):
-                    value = grids[n, k, i, at(a)] * (1 - u) + grids[n, k, i, at(b)] * u
+                    value = soft[k, i, at(a)] * (1 - u) + soft[k, i, at(b)] * u
                     running[at(x + 1), k, i] = running[at(x), k, i] + value
         for y in range(boxes[n, 1], boxes[n, 3]):
-            a, b, v = _tap(y, windows[n, 1], windows[n, 3], size)
+            a, b, v = tap(y, windows[n, 1], windows[n, 3], size)
             x = left
             while x < right:
                 s, end = at(labels[level, y, at(x)]), min(ends[level, y, at(x)], right)
@@ -103,7 +103,7 @@ def _priors(
 
 
 def paste_corrected(
-    logits: np.ndarray,
+    grids: Grids,
     windows: np.ndarray,
     levels: np.ndarray,
     labels: np.ndarray,
@@ -115,13 +115,12 @@ def paste_corrected(
     """Set the pixels of each window whose logit is above the threshold of their superpixel.
 
     Args:
-        logits: (N, R, C) float32.
         thresholds: (P,) float32. That of a superpixel which is no member is 0.
     """
     boxes = window_pixels(windows, *labels.shape[1:])
     masks = allocate(boxes, *labels.shape[1:])
     changes = count, offsets, members, thresholds
-    for_each(_paste, len(logits), logits, windows, boxes, levels, labels, changes, masks)
+    for_each(_paste, len(windows), grids, windows, boxes, levels, labels, changes, masks)
     return masks
 
 
@@ -129,7 +128,7 @@ def paste_corrected(
 def _paste(
     start: int,
     stop: int,
-    logits: np.ndarray,
+    grids: Grids,
     windows: np.ndarray,
     boxes: np.ndarray,
     levels: np.ndarray,
@@ -139,19 +138,21 @@ def _paste(
 ) -> None:
     words, word_offsets, crops = masks
     count, offsets, members, thresholds = changes
-    size, columns = logits.shape[1:]
-    limits, rows = np.zeros(count, np.float32), np.empty((size, labels.shape[2]), np.float32)
+    limits = np.zeros(count, np.float32)
     for n in range(start, stop):
+        logits = grid_of(grids, n)
+        size, columns = logits.shape
+        rows = np.empty((size, labels.shape[2]), np.float32)
         origin, stride = locate(word_offsets, crops, n)
         left, right, level = boxes[n, 0], boxes[n, 2], at(levels[n])
         for p in range(offsets[n], offsets[n + 1]):
             limits[members[p]] = thresholds[p]
         for x in range(left, right):
-            a, b, u = _tap(x, windows[n, 0], windows[n, 2], columns)
+            a, b, u = tap(x, windows[n, 0], windows[n, 2], columns)
             for i in range(size):
-                rows[i, at(x)] = logits[n, i, at(a)] * (1 - u) + logits[n, i, at(b)] * u
+                rows[i, at(x)] = logits[i, at(a)] * (1 - u) + logits[i, at(b)] * u
         for y in range(boxes[n, 1], boxes[n, 3]):
-            a, b, v = _tap(y, windows[n, 1], windows[n, 3], size)
+            a, b, v = tap(y, windows[n, 1], windows[n, 3], size)
             band, bit = origin + (y >> 6) * stride, ONE << (y & 63)
             for x in range(left, right):
                 logit = rows[at(a), at(x)] + (rows[at(b), at(x)] - rows[at(a), at(x)]) * v

@@ -9,22 +9,21 @@ import numpy as np
 from numba import njit
 
 from sampfx.ops.bitmasks import Packed, allocate, at, column_edges, fill_rows, for_each, locate
+from sampfx.ops.grids import Grids, grid_of
 
 
-def paste(
-    logits: np.ndarray, windows: np.ndarray, height: int, width: int, threshold: float
-) -> Packed:
+def paste(grids: Grids, windows: np.ndarray, height: int, width: int, threshold: float) -> Packed:
     """Set the pixels whose centre lies in the window and whose logit is above the threshold.
 
     Args:
-        logits: (N, M, M) finite float32, at the cells' centres. Interpolated bilinearly, and
+        grids: Finite logits at the cells' centres. Interpolated bilinearly, and
             constant from the outermost centres to the window's edge.
         windows: (N, 4) finite float64.
     """
-    boxes = np.zeros((len(logits), 4), np.int64)
-    for_each(_reach, len(logits), logits, windows, np.float32(threshold), height, width, boxes)
+    boxes = np.zeros((len(windows), 4), np.int64)
+    for_each(_reach, len(windows), grids, windows, np.float32(threshold), height, width, boxes)
     masks = allocate(boxes, height, width)
-    for_each(_paste, len(logits), logits, windows, np.float32(threshold), boxes, masks)
+    for_each(_paste, len(windows), grids, windows, np.float32(threshold), boxes, masks)
     return masks
 
 
@@ -38,7 +37,7 @@ def _first_pixel(position: float, low: int, high: int) -> int:
 def _reach(
     start: int,
     stop: int,
-    logits: np.ndarray,
+    grids: Grids,
     windows: np.ndarray,
     threshold: float,
     height: int,
@@ -46,13 +45,14 @@ def _reach(
     boxes: np.ndarray,
 ) -> None:
     """Find the pixels that a cell above the threshold has any weight in."""
-    rows, columns = logits.shape[1:]
     for n in range(start, stop):
+        logits = grid_of(grids, n)
+        rows, columns = logits.shape
         left, top, right, bottom = columns, rows, -1, -1
         for i in range(rows):
             first, last = columns, -1
             for j in range(columns):
-                above = logits[n, i, j] > threshold
+                above = logits[i, j] > threshold
                 first = min(first, j if above else columns)
                 last = max(last, j if above else -1)
             if last >= 0:
@@ -70,16 +70,17 @@ def _reach(
 def _paste(
     start: int,
     stop: int,
-    logits: np.ndarray,
+    grids: Grids,
     windows: np.ndarray,
     threshold: float,
     boxes: np.ndarray,
     masks: Packed,
 ) -> None:
     words, offsets, crops = masks
-    rows, columns = logits.shape[1:]
-    crossed = np.empty(rows, np.int64)
     for n in range(start, stop):
+        logits = grid_of(grids, n)
+        rows, columns = logits.shape
+        crossed = np.empty(rows, np.int64)
         origin, stride = locate(offsets, crops, n)
         x0, y0, low, high = windows[n, 0], windows[n, 1], boxes[n, 1], boxes[n, 3]
         cell_x, cell_y = (windows[n, 2] - x0) / columns, (windows[n, 3] - y0) / rows
@@ -91,20 +92,20 @@ def _paste(
                 j, k, count = int(u), min(int(u) + 1, columns - 1), 0
                 previous = 0
                 for i in range(rows):
-                    above = (logits[n, i, at(j)] > threshold) + (logits[n, i, at(k)] > threshold)
+                    above = (logits[i, at(j)] > threshold) + (logits[i, at(k)] > threshold)
                     crossed[at(count)] = i
                     count += (i > 0) & ((above + previous) & 3 != 0)
                     previous = above
             u -= j
-            inside = _blend(logits[n, 0, at(j)], logits[n, 0, at(k)], u, threshold) > 0
+            inside = _blend(logits[0, at(j)], logits[0, at(k)], u, threshold) > 0
             top = low
             for c in range(count):
                 i = crossed[c]
-                lower = _blend(logits[n, at(i), at(j)], logits[n, at(i), at(k)], u, threshold)
+                lower = _blend(logits[at(i), at(j)], logits[at(i), at(k)], u, threshold)
                 if (lower > 0) == inside:
                     continue
                 h = at(i - 1)
-                upper = _blend(logits[n, h, at(j)], logits[n, h, at(k)], u, threshold)
+                upper = _blend(logits[h, at(j)], logits[h, at(k)], u, threshold)
                 zero = y0 + (i - 0.5 + upper / (upper - lower)) * cell_y
                 if inside:
                     fill_rows(words, origin + x, stride, top, _first_pixel(zero, low, high))

@@ -3,11 +3,11 @@
 numba's `parallel=True` starts OpenMP, after which DataLoader workers cannot be forked.
 """
 
+import functools
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
 from typing import TypeVar
 
 import numba
@@ -63,14 +63,14 @@ def split_range(function: Callable[[int, int], Result], count: int) -> list[Resu
     return thread_map(lambda part: function(bounds[part], bounds[part + 1]), range(parts))
 
 
-@contextmanager
-def meanwhile(function: Callable[[], Result]) -> Iterator[Callable[[], Result]]:
-    """Run a function beside the block, which calls the value once to get its result.
+def meanwhile(function: Callable[[], Result], always: bool = False) -> Callable[[], Result]:
+    """Start a function on a thread, and return what waits for its result.
 
-    With one thread, that call is what runs it.
+    With one thread, the wait is what runs it, unless `always` says that the caller will be idle.
     """
-    if thread_count() == 1:
-        yield function
-    else:
-        with ThreadPoolExecutor(1) as pool:
-            yield pool.submit(function).result
+    if thread_count() == 1 and not always:
+        return functools.cache(function)
+    pool = ThreadPoolExecutor(1)
+    future = pool.submit(function)
+    pool.shutdown(wait=False)
+    return future.result

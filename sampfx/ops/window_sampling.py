@@ -16,55 +16,72 @@ from torch import Tensor
 from sampfx.ops.threads import split_range
 
 
+def constant(values: Sequence[float], like: Tensor) -> Tensor:
+    """A few numbers on a tensor's device. Copying them there would make the host wait."""
+    return torch.cat([like.new_full((1,), value, dtype=torch.float32) for value in values])
+
+
+def is_exporting() -> bool:
+    """Whether the network is being written as a graph, which no kernel of ours can be part of."""
+    return torch.jit.is_tracing() or getattr(torch.compiler, "is_compiling", bool)()
+
+
 class WindowSampler:
     """Bilinear samples at the centres of a window's M x M cells. Outside a map all is zero.
 
     A window of M cells that is aligned with its map therefore gives those cells exactly.
 
     Args:
-        maps: L of (1, C, H, W). One of fewer channels than the others is filled up with zeros.
+        maps: L of (B, C, H, W). One of fewer channels than the others is filled up with zeros.
         strides: Image pixels per cell of each.
     """
 
     def __init__(self, maps: Sequence[Tensor], strides: Sequence[float]) -> None:
-        self.strides, channels = strides, max(item.shape[1] for item in maps)
+        self.strides, channels = constant(strides, maps[0]), max(item.shape[1] for item in maps)
         maps = [
             F.pad(item, (0, 0, 0, 0, 0, lack)) if (lack := channels - item.shape[1]) else item
             for item in maps
         ]
-        if maps[0].device.type == "cpu":
-            cells = [item[0].permute(1, 2, 0).flatten(0, 1) for item in maps]
-            self.table = (torch.cat(cells) if len(cells) > 1 else cells[0]).float().contiguous()
-            starts = np.cumsum([0, *map(len, cells[:-1])])
-            self.layout = np.array([(s, *m.shape[-2:]) for s, m in zip(starts, maps, strict=True)])
-        else:
-            self.sheet = Sheet(maps)
+        self.reader = (Table if maps[0].is_cpu and not is_exporting() else Sheet)(maps)
 
-    def __call__(self, windows: Tensor, levels: Tensor, size: int) -> Tensor:
+    def __call__(self, windows: Tensor, images: Tensor, levels: Tensor, size: int) -> Tensor:
         """Return (N, M, M, C) float32. No gradient flows to the windows."""
-        boxes = windows.detach().float()
-        cells = boxes / boxes.new_tensor(self.strides)[levels, None]
-        if windows.device.type != "cpu":
-            return self.sheet.sample(cells, levels, size)
-        return _Sample.apply(self.table, cells.numpy(), self.layout[levels.numpy()], size)
+        cells = windows.detach().float() / self.strides[levels, None]
+        return self.reader.sample(cells, images, levels, size)
+
+
+class Table:
+    """On a CPU: the cells of all maps are rows, which a kernel reads."""
+
+    def __init__(self, maps: Sequence[Tensor]) -> None:
+        cells = [item.permute(0, 2, 3, 1).flatten(0, 2) for item in maps]
+        self.cells = (torch.cat(cells) if len(cells) > 1 else cells[0]).float().contiguous()
+        starts = np.cumsum([0, *map(len, cells[:-1])])
+        self.layout = np.array([(s, *m.shape[-2:]) for s, m in zip(starts, maps, strict=True)])
+
+    def sample(self, windows: Tensor, images: Tensor, levels: Tensor, size: int) -> Tensor:
+        """(N, M, M, C) for windows given in the cells of their levels."""
+        layout = self.layout[levels.numpy()]
+        layout[:, 0] += images.numpy() * layout[:, 1] * layout[:, 2]
+        return _Sample.apply(self.cells, windows.numpy(), layout, size)
 
 
 class Sheet:
     """The same on any device: the maps lie below each other, so one `grid_sample` reads all."""
 
     def __init__(self, maps: Sequence[Tensor]) -> None:
-        width = max(item.shape[3] for item in maps)
-        # A row of zeros keeps each from the next.
-        padded = [F.pad(item.float(), (0, width - item.shape[3], 0, 1)) for item in maps]
-        self.cells = torch.cat(padded, 2)
-        self.heights = self.cells.new_tensor([item.shape[2] for item in maps])
-        self.tops = (self.heights + 1).cumsum(0) - (self.heights + 1)
+        # A row of zeros keeps each from the next. The first map is the widest.
+        padded = [F.pad(item.float(), (0, maps[0].shape[3] - item.shape[3], 0, 1)) for item in maps]
+        self.cells = torch.cat(padded, 2).transpose(0, 1).flatten(1, 2)[None]
+        self.heights = constant([item.shape[2] for item in maps], self.cells)
+        self.bottoms = (self.heights + 1).cumsum(0)
 
-    def sample(self, windows: Tensor, levels: Tensor, size: int) -> Tensor:
-        """(N, M, M, C) for windows given in the cells of their levels."""
+    def sample(self, windows: Tensor, images: Tensor, levels: Tensor, size: int) -> Tensor:
         steps = (torch.arange(size, device=windows.device) + 0.5) / size
         xs, ys = (torch.lerp(windows[:, i, None], windows[:, i + 2, None], steps) for i in (0, 1))
-        ys = ys.clamp(min=-0.5).minimum(self.heights[levels, None] + 0.5) + self.tops[levels, None]
+        heights = self.heights[levels, None]
+        tops = images[:, None] * self.bottoms[-1] + self.bottoms[levels, None] - heights - 1
+        ys = ys.clamp(min=-0.5).minimum(heights + 0.5) + tops
         xs, ys = 2 * xs / self.cells.shape[3] - 1, 2 * ys / self.cells.shape[2] - 1
         grid = torch.stack(torch.broadcast_tensors(xs[:, None], ys[:, :, None]), -1)
         found = F.grid_sample(self.cells, grid.flatten(1, 2)[None], align_corners=False)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from torch import Tensor
+import numpy as np
 
 Size = tuple[int, int]
 
@@ -41,6 +41,6 @@ class Frame:
         scaled = [max(round(side * scale), 1) for side, scale in sides]
         return cls.of({**metainfo, "img_shape": [*map(min, scaled, metainfo["img_shape"])]})
 
-    def scale(self, boxes: Tensor, size: Size) -> Tensor:
-        """Take (N, 4) xyxy boxes from the input to another grid of the same view."""
-        return boxes * boxes.new_tensor([size[1] / self.input[1], size[0] / self.input[0]] * 2)
+    def factors(self, size: Size) -> np.ndarray:
+        """(4,) that take xyxy boxes from the input to another grid of the same view."""
+        return np.array([size[1] / self.input[1], size[0] / self.input[0]] * 2)

@@ -14,7 +14,9 @@ from numpy.typing import ArrayLike
 from sampfx.errors import InputError
 from sampfx.ops import bitmasks, mask_geometry, mask_overlap, mask_windows, morphology, rle
 from sampfx.ops.bitmasks import Packed
+from sampfx.ops.grids import stacked
 from sampfx.ops.mask_segments import join_segments
+from sampfx.ops.mask_specks import despeckle
 
 FLIPS = {"horizontal": (-1, 1), "vertical": (1, -1), "diagonal": (-1, -1)}
 # Beyond this, COCO's 32-bit run lengths overflow.
@@ -87,9 +89,8 @@ class CompactMasks:
             raise InputError(f"logits must have shape (N, M, M), not {grids.shape}")
         if not np.isfinite(grids).all() or not np.isfinite(threshold):
             raise InputError("mask logits and their threshold must be finite")
-        return cls(
-            mask_windows.paste(grids, checked_windows(windows, len(grids)), *size, threshold), *size
-        )
+        boxes = checked_windows(windows, len(grids))
+        return cls(mask_windows.paste(stacked(grids), boxes, *size, threshold), *size)
 
     @classmethod
     def from_segments(
@@ -167,7 +168,8 @@ class CompactMasks:
 
     def to_rles(self) -> list[dict[str, Any]]:
         """Return compressed COCO RLEs whose counts are `str`, ready for JSON."""
-        return [{"size": [self.height, self.width], "counts": text} for text in self._encoded()]
+        texts = rle.encode(self.packed, self.height, self.width)
+        return [{"size": [self.height, self.width], "counts": text} for text in texts]
 
     def resize(self, height: int, width: int) -> "CompactMasks":
         """Interpolate bilinearly between pixel centres and keep what reaches one half."""
@@ -199,6 +201,12 @@ class CompactMasks:
     def closed(self, shape: str = "cross") -> "CompactMasks":
         """Dilate, then erode, by a 3x3 "cross" or "square". The image's edge does not erode."""
         return self._open_or_close(shape, close=True)
+
+    def despeckled(self, share: float = 0.011, image_share: float = 0.002) -> "CompactMasks":
+        """Fill the holes and drop the parts that are under both shares: of their mask, and of the
+        image. A mask's largest part stays."""
+        limits = np.minimum(share * self.areas, image_share * self.height * self.width)
+        return self._like(despeckle(self.packed, np.ceil(limits)))
 
     def sample(self, index: ArrayLike, windows: ArrayLike, size: int) -> np.ndarray:
         """Return the share of each cell of window k that mask `index[k]` covers.
@@ -241,27 +249,22 @@ class CompactMasks:
         return mask_overlap.nms(self.packed, *self._measures, order, float(iou_threshold), count)
 
     def soft_nms(
-        self, scores: ArrayLike, sigma: float, limit: int | None = None
+        self, scores: ArrayLike, sigma: float | None, limit: int | None = None, above: float = 0.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """Take the best mask, scale the other scores by `exp(-IoU**2 / sigma)`, and repeat.
+
+        Without a sigma, they are scaled by `1 - IoU` where the IoU is `above` a threshold.
 
         Returns:
             The positions of at most `limit` masks, best first, and their new float32 scores.
             The earlier wins a tie.
         """
         values, order, count = self._rank(scores, limit)
-        if not sigma > 0 or (values < 0).any():
+        if not (sigma is None or sigma > 0) or (values < 0).any():
             raise InputError("soft NMS needs a positive sigma and scores that are not negative")
-        kept = self._soft_nms(order, values, float(sigma), count)
+        settings = float(sigma or 0), float(above), count
+        kept = mask_overlap.soft_nms(self.packed, *self._measures, order, values, *settings)
         return kept, values[kept].astype(np.float32)
-
-    def _soft_nms(
-        self, order: np.ndarray, scores: np.ndarray, sigma: float, count: int
-    ) -> np.ndarray:
-        return mask_overlap.soft_nms(self.packed, *self._measures, order, scores, sigma, count)
-
-    def _encoded(self) -> list[str]:
-        return rle.encode(self.packed, self.height, self.width)
 
     def _rank(self, scores: ArrayLike, limit: int | None) -> tuple[np.ndarray, np.ndarray, int]:
         values = np.asarray(scores).astype(np.float64)
@@ -273,11 +276,10 @@ class CompactMasks:
     def _open_or_close(self, shape: str, close: bool) -> "CompactMasks":
         if shape not in ("cross", "square"):
             raise InputError(f"the shape is 'cross' or 'square', not {shape!r}")
-        return self._like(self._morphology(close, square=shape != "cross"))
-
-    def _morphology(self, close: bool, square: bool) -> Packed:
         arguments = self.packed, self._measures[1], self.height, self.width
-        return morphology.open_or_close(*arguments, close=close, square=square)
+        return self._like(
+            morphology.open_or_close(*arguments, close=close, square=shape != "cross")
+        )
 
     def _like(self, packed: Packed) -> "CompactMasks":
         return CompactMasks(packed, self.height, self.width)

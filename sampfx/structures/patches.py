@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sampfx.ops import bitmasks
 from sampfx.structures.masks import CompactMasks
 
 Window = tuple[slice, slice]
@@ -25,8 +26,4 @@ def patches(masks: CompactMasks, margin: int = 0) -> Iterator[tuple[Window, np.n
 
 def outline_lengths(masks: CompactMasks) -> np.ndarray:
     """Return the (N,) number of pixel sides between each mask and what is not in it."""
-    lengths = [
-        sum(np.count_nonzero(np.diff(np.pad(pixels, 1), axis=axis)) for axis in (0, 1))
-        for _, pixels in patches(masks)
-    ]
-    return np.array(lengths, np.int64)
+    return bitmasks.outline_lengths(masks.packed)

@@ -3,24 +3,20 @@
 Shapes: L maps of H x W with S superpixels and E directed edges in all; N masks with P candidates.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from sampfx.errors import InputError
-from sampfx.ops import cuda, mask_priors, superpixel_graph
+from sampfx.ops import mask_priors, superpixel_graph
 from sampfx.ops.bitmasks import offsets_of
+from sampfx.ops.grids import Grids
 from sampfx.ops.threads import thread_map
-from sampfx.structures.device_masks import masks_for
 from sampfx.structures.masks import CompactMasks
-
-Array = np.ndarray | Tensor
+from sampfx.structures.soft_masks import SoftMasks
 
 
 class Graph(NamedTuple):
@@ -37,7 +33,7 @@ class Candidates:
 
     Attributes:
         members: (P,) their ids.
-        priors: (P, K) the means of the window's grids over each.
+        priors: (P, 2) the means over each of the mask's probability p, and of 4p(1 - p).
         inside: (P,) their pixels within the window.
     """
 
@@ -61,23 +57,13 @@ class Candidates:
         """Consecutive parts of whole windows with about `size` candidates; one, even of none."""
         cuts = np.searchsorted(self.offsets, np.arange(size, len(self.members), size))
         windows = len(self.offsets) - 1
-        return self.split(np.diff([0, *np.unique(cuts[cuts < windows]), windows]).tolist())
-
-    def split(self, windows: Sequence[int]) -> list["Candidates"]:
-        """Consecutive parts of so many windows."""
         parts = []
-        for start, stop in pairwise(np.cumsum([0, *windows])):
+        for start, stop in pairwise([0, *np.unique(cuts[cuts < windows]), windows]):
             offsets = self.offsets[start : stop + 1]
             own = slice(offsets[0], offsets[-1])
             arrays = self.members[own], self.priors[own], self.inside[own]
             parts.append(Candidates(offsets - offsets[0], *arrays))
         return parts
-
-    @classmethod
-    def cat(cls, parts: Sequence["Candidates"]) -> "Candidates":
-        arrays = [(np.diff(part.offsets), part.members, part.priors, part.inside) for part in parts]
-        sizes, *rest = map(np.concatenate, zip(*arrays, strict=True))
-        return cls(offsets_of(sizes), *rest)
 
 
 class SuperpixelStack:
@@ -86,13 +72,9 @@ class SuperpixelStack:
     Args:
         maps: (L, H, W) labels, each map from 0.
         rgb: (H, W, 3) uint8.
-        device: That of the masks and features which it will meet. Its kernels do the work.
     """
 
-    def __init__(
-        self, maps: np.ndarray, rgb: np.ndarray, device: torch.device | str = "cpu"
-    ) -> None:
-        self.device = torch.device(device)
+    def __init__(self, maps: np.ndarray, rgb: np.ndarray) -> None:
         self.maps, rgb = (
             np.require(maps, np.int32, ["C", "W"]),
             np.require(rgb, np.uint8, ["C", "W"]),
@@ -123,18 +105,10 @@ class SuperpixelStack:
         degrees, others, lengths = map(np.concatenate, zip(*parts, strict=True))
         return Graph(offsets_of(degrees), others, lengths)
 
-    def candidates(self, grids: Array, windows: Array, levels: Array) -> Candidates:
-        """Average (N, K, M, M) grids, stretched over (N, 4) windows, on the (N,) given maps."""
-        windows, levels = self._checked(windows, levels)
-        if not cuda.has_kernels(self.device):
-            arrays = _on_host(grids, np.float32), windows, levels, self.labels, self._ends
-            return Candidates(*mask_priors.mask_priors(*arrays, len(self)))
-        from sampfx.ops.cuda.windows import mask_priors as twin
-
-        grids = torch.as_tensor(grids, device=self.device)
-        owners, labels, *found = twin(grids, windows, levels, self.maps, int(self.counts.max()))
-        offsets = np.searchsorted(owners, np.arange(len(levels) + 1))
-        return Candidates(offsets, labels + self.firsts[levels[owners]], *found)
+    def candidates(self, masks: SoftMasks) -> Candidates:
+        """The superpixels under the windows, each on the map that its mask's level names."""
+        arrays = *self._checked(masks), self.labels, self._ends
+        return Candidates(*mask_priors.mask_priors(*arrays, len(self)))
 
     def bilateral(
         self, candidates: Candidates, scores: np.ndarray, low: float, high: float, sigma: float
@@ -142,12 +116,7 @@ class SuperpixelStack:
         """The (P,) scores after `superpixel_graph.bilateral_step`."""
         arrays = candidates.members, self.graph.starts, self.graph.others, self.colours
         settings = float(low), float(high), float(sigma)
-        if not cuda.has_kernels(self.device):
-            return superpixel_graph.bilateral_step(scores, candidates.offsets, *arrays, *settings)
-        from sampfx.ops.cuda.bilateral import bilateral_step
-
-        given = torch.as_tensor(scores, device=self.device)
-        return bilateral_step(given, candidates.owners, *arrays, *settings).cpu().numpy()
+        return superpixel_graph.bilateral_step(scores, candidates.offsets, *arrays, *settings)
 
     def overlaps(
         self, candidates: Candidates, levels: np.ndarray, masks: CompactMasks, index: np.ndarray
@@ -169,46 +138,18 @@ class SuperpixelStack:
 
     def join(self, chosen: Candidates, levels: np.ndarray) -> CompactMasks:
         """Each window's candidates, whole, as one mask."""
-        masks = CompactMasks.from_segments(
-            self.labels, self.boxes, levels, chosen.offsets, chosen.members
-        )
-        return masks_for(self.device, masks.packed, *self.size)
+        lists = levels, chosen.offsets, chosen.members
+        return CompactMasks.from_segments(self.labels, self.boxes, *lists)
 
     def paste(
-        self,
-        logits: Array,
-        windows: Array,
-        levels: Array,
-        candidates: Candidates,
-        thresholds: Array,
+        self, masks: SoftMasks, candidates: Candidates, thresholds: np.ndarray
     ) -> CompactMasks:
-        """Paste (N, M, M) logits with (P,) thresholds for the candidates, and 0 for the rest."""
-        windows, levels = self._checked(windows, levels)
-        if not cuda.has_kernels(self.device):
-            arrays = _on_host(logits, np.float32), windows, levels, self.labels
-            changes = candidates.offsets, candidates.members, _on_host(thresholds, np.float32)
-            packed = mask_priors.paste_corrected(*arrays, len(self), *changes)
-            return CompactMasks(packed, *self.size)
-        from sampfx.ops.cuda.windows import paste
+        """Paste with (P,) thresholds on the logits of the candidates' pixels, and 0 elsewhere."""
+        changes = candidates.offsets, candidates.members, thresholds.astype(np.float32)
+        arrays = *self._checked(masks), self.labels
+        return CompactMasks(mask_priors.paste_corrected(*arrays, len(self), *changes), *self.size)
 
-        labels = candidates.members - self.firsts[levels[candidates.owners]]
-        grids, values, rows, columns = (
-            torch.as_tensor(part, device=self.device)
-            for part in (logits, thresholds, candidates.owners, labels)
-        )
-        table = torch.zeros(len(levels), int(self.counts.max()), device=self.device)
-        table[rows, columns] = values.float()
-        packed = paste(grids, windows, self.size, levels, self.maps, table)
-        return masks_for(self.device, packed, *self.size)
-
-    def _checked(self, windows: Array, levels: Array) -> tuple[np.ndarray, np.ndarray]:
-        windows, levels = _on_host(windows, np.float64), _on_host(levels, np.int64)
-        if not np.isfinite(windows).all() or ((levels < 0) | (levels >= len(self.maps))).any():
-            raise InputError(f"windows must be finite, and on one of the {len(self.maps)} maps")
-        return windows, levels
-
-
-def _on_host(values: Array, dtype: type) -> np.ndarray:
-    return np.require(
-        values.detach().cpu() if isinstance(values, Tensor) else values, dtype, ["C", "W"]
-    )
+    def _checked(self, masks: SoftMasks) -> tuple[Grids, np.ndarray, np.ndarray]:
+        if ((masks.levels < 0) | (masks.levels >= len(self.maps))).any():
+            raise InputError(f"every mask must lie on one of the {len(self.maps)} maps")
+        return masks.grids, masks.windows, masks.levels

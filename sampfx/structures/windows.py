@@ -1,131 +1,117 @@
-"""What travels between the parts of a detector, for one image.
+"""What travels between the parts of the network: tensors whose shapes no pixel decides.
 
-Shapes: L levels; N windows; G objects; masks of M x M cells. Boxes are xyxy in input pixels.
+Shapes: B images; L levels; N windows, of which every image has K unless a training chose them;
+masks of M x M cells. Boxes are xyxy in input pixels.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from sampfx.structures.device_masks import paste_logits
-from sampfx.structures.masks import CompactMasks
+from sampfx.ops.boxes import centres, sides
+from sampfx.ops.window_sampling import WindowSampler, constant, is_exporting
 
 WINDOW_CELLS = 10
+# What a window asks for: the object that it fits, that of an exact box, or another in its place.
+PROPOSED, PROMPTED, ALTERNATIVE = range(3)
+GPU_CHUNK = 4096
 Rows = TypeVar("Rows", bound="Windows")
 
 
 @dataclass(frozen=True)
 class Pyramid:
-    """L (1, C, H, W) maps with their strides, and a finer map for outlines."""
+    """L (B, C, H, W) maps with their strides, and a finer map for outlines."""
 
     maps: Sequence[Tensor]
     strides: Sequence[int]
     fine: Tensor
     fine_stride: int
 
+    @property
+    def batch(self) -> int:
+        return self.fine.shape[0]
+
+    def read(self, windows: "Windows", size: int) -> Tensor:
+        """(N, size, size, C) float32 samples of each window, from its level."""
+        return self._levels(windows.boxes, windows.images, windows.levels, size)
+
+    def read_fine(self, windows: "Windows", size: int) -> Tensor:
+        """The same from the fine map."""
+        return self._fine(windows.boxes, windows.images, torch.zeros_like(windows.levels), size)
+
+    @cached_property
+    def _levels(self) -> WindowSampler:
+        return WindowSampler(self.maps, self.strides)
+
+    @cached_property
+    def _fine(self) -> WindowSampler:
+        return WindowSampler([self.fine], [self.fine_stride])
+
 
 @dataclass(frozen=True)
 class Windows:
-    """(N, 4) boxes, the (N,) level that each is read from, and (N,) scores in [0, 1]."""
+    """(N, 4) boxes, the (N,) image and level that each is read from, and (N,) scores up to 1.
+
+    A negative score marks a window that only fills its image's K places.
+    """
 
     boxes: Tensor
+    images: Tensor
     levels: Tensor
     scores: Tensor
 
     def __len__(self) -> int:
-        return len(self.boxes)
+        return self.boxes.shape[0]
 
     def __getitem__(self: Rows, index: Any) -> Rows:
         return replace(self, **{f.name: getattr(self, f.name)[index] for f in fields(self)})
 
-    def chunks(self: Rows, size: int) -> list[Rows]:
-        """Consecutive parts; one, even of no windows."""
-        return [self[start : start + size] for start in range(0, max(len(self), 1), size)]
+    def best(self: Rows, count: int, batch: int, merits: Tensor | None = None) -> Rows:
+        """The `count` of each image with the highest (N,) merits, by default their scores."""
+        return self[best_indices(self.scores if merits is None else merits, count, batch)]
 
     @classmethod
-    def cat(cls: type[Rows], parts: Sequence[Rows]) -> Rows:
-        return cls(*(torch.cat([getattr(part, f.name) for part in parts]) for f in fields(cls)))
+    def join(cls: type[Rows], parts: Sequence[Rows], batch: int) -> Rows:
+        """The windows of all parts, image after image."""
+
+        def joined(name: str) -> Tensor:
+            values = [getattr(part, name) for part in parts]
+            return torch.cat([v.reshape(batch, -1, *v.shape[1:]) for v in values], 1).flatten(0, 1)
+
+        return cls(*(joined(field.name) for field in fields(cls)))
 
 
 @dataclass(frozen=True)
-class CoarseMasks(Windows):
-    """Windows with (N, M, M) float32 mask logits stretched over them. A grid may be oblong."""
+class WindowMasks(Windows):
+    """Windows with (N, M, M) float32 mask logits stretched over them."""
 
     logits: Tensor
 
-    @property
-    def runs(self) -> Sequence["CoarseMasks"]:
-        return [self]
-
-    def paste(self, size: tuple[int, int], threshold: float = 0.5) -> CompactMasks:
-        """The pixels of a (height, width) grid whose probability is above the threshold."""
-        logit = float(np.log(threshold / (1 - threshold)))
-        return paste_logits(self.logits, self.boxes, size, logit)
+    @classmethod
+    def over(cls, windows: Windows, scores: Tensor, logits: Tensor) -> "WindowMasks":
+        scores = torch.where(windows.scores < 0, windows.scores, scores)
+        return cls(windows.boxes, windows.images, windows.levels, scores, logits)
 
 
-@dataclass(frozen=True)
-class MaskRuns:
-    """Masks whose grids differ in shape: each run has one. They are numbered through the runs."""
-
-    runs: Sequence[CoarseMasks]
-
-    def __len__(self) -> int:
-        return sum(map(len, self.runs))
-
-    @property
-    def boxes(self) -> Tensor:
-        return torch.cat([run.boxes for run in self.runs])
-
-    @property
-    def levels(self) -> Tensor:
-        return torch.cat([run.levels for run in self.runs])
+def best_indices(merits: Tensor, count: int, batch: int) -> Tensor:
+    """The positions in (B * K,) merits of each image's highest, best first."""
+    merits = merits.view(batch, -1)
+    best = merits.topk(torch.sym_min(count, merits.shape[1])).indices
+    return (best + torch.arange(batch, device=best.device)[:, None] * merits.shape[1]).flatten()
 
 
-SoftMasks = CoarseMasks | MaskRuns
-
-
-@dataclass(frozen=True)
-class Objects:
-    """The targets of one image.
-
-    Attributes:
-        boxes: (G, 4).
-        masks: G masks.
-        model_labelled: (G,) bool, true for those that a teacher found.
-        crowds: Regions that are neither object nor background.
-    """
-
-    boxes: Tensor
-    masks: CompactMasks
-    model_labelled: Tensor
-    crowds: CompactMasks
-
-    def __len__(self) -> int:
-        return len(self.boxes)
-
-    def shares(self, index: Tensor, windows: Tensor, size: int) -> Tensor:
-        """(N, size, size): how much of each cell of window n the object `index[n]` covers."""
-        cells = self.masks.sample(index.cpu().numpy(), windows.cpu().numpy(), size)
-        return torch.from_numpy(cells).to(windows.device)
-
-    def in_crowd(self, boxes: Tensor) -> Tensor:
-        """(N,) bool: crowds cover a quarter of the box or more."""
-        covered, corners = np.zeros(len(boxes)), boxes.cpu().numpy()
-        for crowd in range(len(self.crowds)):
-            covered += self.crowds.sample(np.full(len(boxes), crowd), corners, 1)[:, 0, 0]
-        return torch.from_numpy(covered >= 0.25).to(boxes.device)
-
-
-def centres(boxes: Tensor) -> Tensor:
-    return (boxes[..., :2] + boxes[..., 2:]) / 2
-
-
-def sides(boxes: Tensor) -> Tensor:
-    return boxes[..., 2:] - boxes[..., :2]
+def in_chunks(function: Callable[..., Sequence[Tensor]], size: int, *rows: Any) -> list[Tensor]:
+    """Call a function on `size` rows at a time, so that a CPU's cache holds their features."""
+    if is_exporting():
+        return list(function(*rows))
+    size = size if rows[0].boxes.is_cpu else GPU_CHUNK
+    starts = range(0, max(len(rows[0]), 1), size)
+    parts = [function(*(item[start : start + size] for item in rows)) for start in starts]
+    return [torch.cat(part) for part in zip(*parts, strict=True)]
 
 
 def boxes_around(points: Tensor, extents: Tensor) -> Tensor:
@@ -133,29 +119,34 @@ def boxes_around(points: Tensor, extents: Tensor) -> Tensor:
     return torch.cat([points - extents / 2, points + extents / 2], -1)
 
 
-def grid_points(pyramid: Pyramid, corners: bool) -> tuple[Tensor, Tensor]:
-    """The (P, 2) xy points of all levels in row-major order, and their (P,) levels.
+def scaled_boxes(boxes: Tensor, factor: float) -> Tensor:
+    return boxes_around(centres(boxes), sides(boxes) * factor)
+
+
+def grid_windows(pyramid: Pyramid, corners: bool = True) -> Windows:
+    """The papers' windows of 10 x 10 cells, level by level in row-major order, with scores of 1.
 
     Args:
-        corners: Take the (H + 1) x (W + 1) corners of the cells, not their H x W centres.
+        corners: Centre them on the (H + 1) x (W + 1) corners of the cells, not on the H x W cells.
     """
-    points = []
-    for item, stride in zip(pyramid.maps, pyramid.strides, strict=True):
+    points, levels = [], []
+    for level, (item, stride) in enumerate(zip(pyramid.maps, pyramid.strides, strict=True)):
         rows, columns = (torch.arange(n + corners, device=item.device) for n in item.shape[-2:])
         cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).flatten(0, 1)
         points.append((cells + (0.0 if corners else 0.5)) * stride)
-    levels = [torch.full_like(part[:, 0], n, dtype=torch.int64) for n, part in enumerate(points)]
-    return torch.cat(points), torch.cat(levels)
-
-
-def grid_windows(pyramid: Pyramid) -> Windows:
-    """The papers' windows, all with a score of 1: 10 x 10 cells around every cell corner."""
-    points, levels = grid_points(pyramid, corners=True)
-    extents = WINDOW_CELLS * points.new_tensor(pyramid.strides)[levels, None]
-    return Windows(boxes_around(points, extents), levels, torch.ones_like(points[:, 0]))
+        levels.append(torch.full_like(cells[:, 0], level))
+    places, own = (
+        torch.cat(points).repeat(pyramid.batch, 1),
+        torch.cat(levels).expand(pyramid.batch, -1),
+    )
+    images = torch.arange(pyramid.batch, device=own.device)[:, None].expand_as(own).flatten()
+    extents = WINDOW_CELLS * constant(pyramid.strides, places)[own.flatten(), None]
+    return Windows(
+        boxes_around(places, extents), images, own.flatten(), torch.ones_like(places[:, 0])
+    )
 
 
 def fitting_levels(boxes: Tensor, strides: Sequence[float], cells: float = 6.0) -> Tensor:
     """(N,) the level on which each box's longer side is nearest to a number of cells."""
-    ratios = sides(boxes).amax(1, keepdim=True).clamp(min=1) / (cells * boxes.new_tensor(strides))
+    ratios = sides(boxes).amax(1, keepdim=True).clamp(min=1) / (cells * constant(strides, boxes))
     return ratios.log().abs().argmin(1)

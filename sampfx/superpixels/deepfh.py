@@ -92,7 +92,7 @@ def deepfh_affinities(image: ImageLike, weights: Weights = None) -> np.ndarray:
     return affinities
 
 
-def load_network(weights: PathLike | None = None, device: str | None = None) -> AffinityNetwork:
+def load_network(weights: PathLike | None = None) -> AffinityNetwork:
     """Read a `DeepFH` checkpoint. Calls share the network while the file is unchanged."""
     if weights is not None and not isinstance(weights, str | os.PathLike):
         raise InputError(f"DeepFH's weights must be one path, got {weights!r}")
@@ -101,25 +101,25 @@ def load_network(weights: PathLike | None = None, device: str | None = None) -> 
         raise InputError(f"{path}: no such checkpoint file")
     status = path.stat()
     version = status.st_mtime_ns, status.st_size, status.st_ino
-    return _read_network(path.resolve(), version, device)
+    return _read_network(path.resolve(), version)
 
 
 @functools.lru_cache(maxsize=4)
-def _read_network(path: Path, version: tuple[int, ...], device: str | None) -> AffinityNetwork:
+def _read_network(path: Path, version: tuple[int, ...]) -> AffinityNetwork:
     tensors = read_weights(path)["state_dict"]
     own = {name.removeprefix("network."): tensor for name, tensor in tensors.items()}
     try:
         network = AffinityNetwork.from_state_dict(own)
     except (KeyError, TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{path} is not a checkpoint of DeepFH") from error
-    return network.to(device).eval().requires_grad_(False)
+    return network.eval().requires_grad_(False)
 
 
 def _scene_affinities(scene: Scene, weights: Weights) -> np.ndarray:
     """A scene remembers what a checkpoint gave. A caller's own network may have learnt since."""
     if isinstance(weights, AffinityNetwork):
         return deepfh_affinities(scene.image, weights)
-    network = load_network(weights, scene.device)
+    network = load_network(weights)
     key = "affinities", network
     if key not in scene.edge_maps:
         scene.edge_maps[key] = deepfh_affinities(scene.image, network)

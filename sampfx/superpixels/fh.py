@@ -170,10 +170,6 @@ def segment_levels(
 def _blended_graph(
     scene: Scene, sigma: float, directions: int, alpha: float, affinities: np.ndarray | None
 ) -> Graph:
-    if scene.device is not None:
-        from sampfx.ops.cuda.pixel_graph import blended_graph  # imports torch
-
-        return blended_graph(scene.image, sigma, directions, alpha, affinities, scene.device)
     weights = colour_distances(scene.image, sigma, directions)
     if alpha and affinities is not None:
         weights *= 1 - alpha

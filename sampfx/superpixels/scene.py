@@ -18,7 +18,6 @@ class Scene:
         path: The file after which stored maps are named. By default the image, if it is a path.
         truth: Gives the (H, W) true label map, for `edges="truth"`.
         align: Brings a map stored for the file to the geometry of `image`, or raises InputError.
-        device: A torch device for DeepFH's network and for FH's edge weights and sort.
     """
 
     def __init__(
@@ -27,13 +26,11 @@ class Scene:
         path: PathLike | None = None,
         truth: Callable[[], np.ndarray] | None = None,
         align: Callable[[np.ndarray], np.ndarray] | None = None,
-        device: str | None = None,
     ) -> None:
         self.image = as_rgb(image)
         self.path = image if path is None and isinstance(image, PathLike) else path
         self.truth = truth
         self.align = align
-        self.device = device
         self.edge_maps: dict[tuple, np.ndarray] = {}
 
     def stored_map(

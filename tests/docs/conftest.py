@@ -17,7 +17,6 @@ from PIL import Image
 import sampfx.plugin  # noqa: F401
 from sampfx.apis import refinement
 from sampfx.evaluation.classes import VOC_CLASSES
-from sampfx.io.result_writing import write_results
 from sampfx.io.weights import read_weights
 from sampfx.resources import weights_folder
 from sampfx.structures.masks import CompactMasks
@@ -80,9 +79,10 @@ def annotations(names, masks):
 
 def results(content):
     names = {image["id"]: image["file_name"] for image in content["images"]}
+    fields = "image_id", "bbox", "segmentation"
     return [
-        {"image_id": item["image_id"], "file_name": names[item["image_id"]], "category_id": 1}
-        | {"score": 1 - item["id"] / 10, "bbox": item["bbox"], "segmentation": item["segmentation"]}
+        {key: item[key] for key in fields}
+        | {"file_name": names[item["image_id"]], "category_id": 1, "score": 1 - item["id"] / 10}
         for item in content["annotations"]
     ]
 
@@ -115,7 +115,9 @@ def files(tmp_path_factory):
         Image.fromarray(labels).save(at(name))
     for name in RESULTS:
         at(name).write_text(json.dumps(results(json.loads(at("val.json").read_text()))))
-    write_results(at("run/proposals.json"), [results(json.loads(at("train.json").read_text()))])
+    at("run/proposals.json").write_text(
+        json.dumps(results(json.loads(at("train.json").read_text())))
+    )
     for name, base in CONFIGS.items():
         at(name).write_text(f"_base_ = {base!r}\n")
     for name in ("configs", "tools"):

@@ -1,10 +1,10 @@
 import numpy as np
 import torch
-
 from sampfx.models.heads.adaptive_soam import BoxAttention, assign_points
 from sampfx.models.heads.soam import attention_targets
 from sampfx.models.heads.window import box_shares
 from sampfx.models.heads.window_assignment import assign_windows
+
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.windows import Objects, Pyramid, boxes_around, grid_windows
 

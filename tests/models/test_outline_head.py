@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
+from sampfx.models.heads.outline import OUTSIDE, OutlineHead, _classify
 
 from sampfx.engine.muon import MuonAdamW
-from sampfx.models.heads.outline import OUTSIDE, OutlineHead, _classify
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.windows import CoarseMasks, Objects, Pyramid
 

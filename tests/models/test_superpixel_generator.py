@@ -4,10 +4,10 @@ from mmcv.transforms import Compose
 from mmdet.datasets.transforms import RandomCrop, RandomFlip, Resize, Rotate
 from mmdet.registry import TASK_UTILS
 from mmengine import Config
+from sampfx.models.superpixel_generator import SuperpixelGenerator
 
 from sampfx.errors import InputError
 from sampfx.io.label_maps import write_label_map
-from sampfx.models.superpixel_generator import SuperpixelGenerator
 from sampfx.structures.masks import CompactMasks
 
 LABELS = np.arange(12).reshape(3, 4).repeat([4, 10, 16], 0).repeat([4, 8, 12, 16], 1)

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-
-from sampfx.errors import InputError
-from sampfx.models.backbones.branched_resnet import BranchedResNet, StemResNet
 from sampfx.models.heads.refinement_variants import WeightingRefinementHead
 from sampfx.models.heads.single_soam import SingleSOAMHead
 from sampfx.models.heads.soam import Attention, SOAMHead, attention_targets
-from sampfx.models.necks.pyramid_variants import DilatedPyramid, ReversePyramid, StemPyramid
 from sampfx.models.superpixel_generator import SuperpixelGenerator
+
+from sampfx.errors import InputError
+from sampfx.models.backbones.branched_resnet import BranchedResNet, StemResNet
+from sampfx.models.necks.pyramid_variants import DilatedPyramid, ReversePyramid, StemPyramid
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.windows import Objects, Pyramid
 

@@ -11,7 +11,7 @@ model = dict(
         threshold=0.3,
         opening="cross",
         closing="cross",
-        loss_weight=1.0,
+        loss_cls=dict(type="CrossEntropyLoss", use_sigmoid=True, loss_weight=1.0),
     ),
     test_cfg=dict(refined_nms=dict(iou_threshold=0.95)),
 )

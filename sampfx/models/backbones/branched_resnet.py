@@ -20,6 +20,8 @@ class BranchedResNet(ResNet):
         kwargs: Those of mmdet's `ResNet`.
     """
 
+    TAKES_LEVELS = True
+
     def __init__(self, levels: Sequence[int], **kwargs: Any) -> None:
         stages = {"strides": (1, 2, 2), "dilations": (1, 1, 1), "out_indices": (0, 1, 2)}
         super().__init__(num_stages=3, **{**stages, **kwargs})

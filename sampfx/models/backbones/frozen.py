@@ -5,16 +5,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
+import torch.nn.functional as F
 from mmdet.registry import MODELS
+from mmdet.structures import SampleList
+from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from sampfx.models.backbones.feature_cache import VERSION, FeatureCache, digest
+from sampfx.models.network_input import PIXELS, by_padded_size
 from sampfx.models.precision import fast_dtype
 
 
 @MODELS.register_module()
-class FrozenBackbone(nn.Module):
+class FrozenBackbone(BaseModule):
     """Any backbone, with its pretrained weights loaded as it is built.
 
     It is no submodule, so checkpoints, optimisers and moving averages hold the heads alone.
@@ -52,6 +57,7 @@ class FrozenBackbone(nn.Module):
         self.mixed_precision = mixed_precision
         # Taken before any cast, so that it is the same on every machine.
         self.fingerprint = digest([*network.state_dict().values(), _as_tensor(self.settings)])
+        self._keys: dict[str, str] = {}
 
     @cached_property
     def cache(self) -> FeatureCache:
@@ -62,20 +68,52 @@ class FrozenBackbone(nn.Module):
         self.network._apply(fn)
         return self
 
-    @torch.no_grad()
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
-        dtype = fast_dtype(images.device) if self.mixed_precision else torch.float32
-        if self.cache_dir is None or not (self.training or self.cache_in_eval):
-            return self._compute(images, dtype)
-        key = digest([images])
-        maps = self.cache.get(key)
-        if maps is None:
-            # Rounded now as they will be when read, so that a run repeats with a warm cache.
-            maps = tuple(item.bfloat16() for item in self._compute(images, dtype))
-            self.cache.put(key, maps)
-        return tuple(item.to(images.device, dtype) for item in maps)
+        return self._maps(images, [None] * len(images)) if self.training else self._compute(images)
 
-    def _compute(self, images: Tensor, dtype: torch.dtype) -> tuple[Tensor, ...]:
+    def forward_samples(self, images: Tensor, samples: SampleList) -> tuple[Tensor, ...]:
+        """As `forward`, but each image has only its own padding: the maps are padded instead."""
+        groups = list(by_padded_size(images, samples))
+        found = [self._maps(own, [samples[n].get(PIXELS) for n in index]) for index, own in groups]
+        if len(groups) == 1:
+            return found[0]
+        order = np.argsort([n for index, _ in groups for n in index])
+        stages = []
+        for parts in zip(*found, strict=True):
+            height, width = np.max([part.shape[2:] for part in parts], 0)
+            padded = [F.pad(x, (0, width - x.shape[3], 0, height - x.shape[2])) for x in parts]
+            stages.append(torch.cat(padded)[order])
+        return tuple(stages)
+
+    def _maps(self, images: Tensor, pixels: list[np.ndarray | None]) -> tuple[Tensor, ...]:
+        if self.cache_dir is None or not (self.training or self.cache_in_eval):
+            return self._compute(images)
+        keys = [*map(self._key, images, pixels)]
+        found: list[Any] = [*map(self.cache.get, keys)]
+        if missing := [n for n, maps in enumerate(found) if maps is None]:
+            # Rounded now as they will be when read, so that a run repeats with a warm cache.
+            computed = [item.bfloat16().cpu() for item in self._compute(images[missing])]
+            for k, n in enumerate(missing):
+                found[n] = tuple(item[k : k + 1] for item in computed)
+                self.cache.put(keys[n], found[n])
+        stages = (torch.cat(x) if len(x) > 1 else x[0] for x in zip(*found, strict=True))
+        return tuple(item.to(images.device, self._dtype(images)) for item in stages)
+
+    def _key(self, image: Tensor, pixels: np.ndarray | None) -> str:
+        """A digest of the input. Known pixels on the host spare fetching it from a GPU again."""
+        if pixels is None or image.is_cpu:
+            return digest([image[None]])
+        name = digest([torch.from_numpy(pixels)]) + str(image.shape)
+        if name not in self._keys:
+            self._keys[name] = digest([image[None]])
+        return self._keys[name]
+
+    def _dtype(self, images: Tensor) -> torch.dtype:
+        return fast_dtype(images.device) if self.mixed_precision else torch.float32
+
+    @torch.no_grad()
+    def _compute(self, images: Tensor) -> tuple[Tensor, ...]:
+        dtype = self._dtype(images)
         if next(self.network.parameters()).dtype != dtype:
             self.network.to(dtype)
         with torch.autocast(images.device.type, enabled=False):

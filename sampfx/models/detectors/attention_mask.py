@@ -1,70 +1,82 @@
-"""AttentionMask (thesis chapter 4): attend to a pyramid, then segment the chosen windows."""
+"""AttentionMask (thesis chapter 4): attend to a pyramid, then segment the chosen windows.
 
-from collections.abc import Callable, Iterator, Sequence
+One network of fixed shapes goes from the pixels to masks in windows, and the host does the rest.
+"""
+
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
-from mmdet.structures import DetDataSample
-from mmdet.structures.bbox import get_box_tensor
+from mmdet.structures import DetDataSample, SampleList
 from mmengine import ConfigDict
 from mmengine.structures import InstanceData
 from torch import Tensor
 
-from sampfx.datasets.lazy_masks import LazyMasks, as_compact
+from sampfx.datasets.lazy_masks import LazyMasks
 from sampfx.errors import InputError
-from sampfx.models.building import build_part
+from sampfx.inference.outputs import Outputs, Refine, choose_masks
+from sampfx.inference.settings import TEST_DEFAULTS, Budget, CloserLook, checked_settings
+from sampfx.models.building import build_part, part_class
+from sampfx.models.closer_look import Tiles
+from sampfx.models.network_input import by_padded_size, forget_pixels, remember_pixels
 from sampfx.models.precision import fast_dtype
-from sampfx.models.wrappers.whole_weights import WholeWeights
+from sampfx.models.proposal_stage import ProposalStage, mask_outputs
+from sampfx.models.refinement.outlining import outline_loss, outline_outputs
+from sampfx.models.soams.base import Attention
+from sampfx.models.targets import objects_of
+from sampfx.models.transfers import download
 from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks
-from sampfx.structures.windows import (
-    CoarseMasks,
-    Objects,
-    Pyramid,
-    SoftMasks,
-    Windows,
-    grid_windows,
-)
+from sampfx.structures.objects import Objects
+from sampfx.structures.windows import Pyramid, WindowMasks
+
+# What weights must have learnt, or have been tuned with. Those of version 0.1 test without.
+LEARNT_SINCE_0_1 = "windows_per_mask window_growth alternatives closer_look outlines despeckle"
 
 
 @dataclass(frozen=True)
-class View:
-    """One image of a batch: its (1, 3, H, W) normalised pixels, and what is known of it."""
+class Encoding:
+    """What the network knows of (B, 3, H, W) images before it reads any window.
 
-    image: Tensor
-    sample: DetDataSample
-    frame: Frame
+    Attributes:
+        stages: The backbone's maps.
+        sharp: The pyramid with the outline head's fine map, if that head is in use.
+    """
+
+    images: Tensor
+    stages: Sequence[Tensor]
+    pyramid: Pyramid
+    attention: Attention
+    sharp: Pyramid | None
 
 
 @MODELS.register_module()
-class AttentionMask(WholeWeights, BaseDetector):
-    """Each image of a batch runs alone, so that no result depends on another image's padding.
+class AttentionMask(ProposalStage, BaseDetector):
+    """Images of one padded size are tested together, so that no result depends on the batch.
 
     Args:
         levels: The strides of the pyramid, which the neck and the heads are built for.
         soam_head: None makes every window a candidate, which is FastMask.
-        outline_head: Redraws the masks that survive NMS, as a first step of refinement.
+        outline_head: Redraws the large masks, as a first step of refinement.
         train_cfg: `windows` that the SOAM proposes to the window head; `model_labelled_class`,
-            the label of the objects that a teacher found.
-        test_cfg: `windows` that the SOAM proposes; `max_per_img`; `mask_threshold`, a
-            probability; `nms`, either None, `dict(iou_threshold=...)` or `dict(sigma=...)` for
-            soft NMS; `refine`, which models with refinement obey.
+            the first label of the objects that a teacher found; `model_label_worth`, how high
+            those of that label and of each following one should rank.
+        test_cfg: See docs/components.md.
         mixed_precision: Run the layers in bfloat16 where the hardware has it.
     """
 
-    TRAIN_DEFAULTS: dict[str, Any] = {"windows": 300, "model_labelled_class": None}
-    TEST_DEFAULTS: dict[str, Any] = {
-        "windows": 1000,
-        "max_per_img": 1000,
-        "mask_threshold": 0.5,
-        "nms": None,
-        "refine": True,
+    TRAIN_DEFAULTS: dict[str, Any] = {
+        "windows": 300,
+        "model_labelled_class": None,
+        "model_label_worth": (1.0,),
     }
+    TEST_DEFAULTS = TEST_DEFAULTS
 
     def __init__(
         self,
@@ -83,161 +95,138 @@ class AttentionMask(WholeWeights, BaseDetector):
         super().__init__(data_preprocessor=data_preprocessor, init_cfg=init_cfg)
         if not levels or list(levels) != sorted(set(levels)):
             raise InputError(f"levels must be rising strides; got {levels}")
-        self.levels = list(levels)
-        self.train_cfg = _settings("train_cfg", train_cfg, self.TRAIN_DEFAULTS)
-        self.test_cfg = _settings("test_cfg", test_cfg, self.TEST_DEFAULTS)
+        self.train_cfg = ConfigDict(checked_settings("train_cfg", train_cfg, self.TRAIN_DEFAULTS))
+        self.test_cfg = ConfigDict(checked_settings("test_cfg", test_cfg, self.TEST_DEFAULTS))
         self.mixed_precision = mixed_precision
-        self.backbone = build_part(backbone, levels=self.levels)
-        self.neck = build_part(neck, levels=self.levels)
-        known = {
-            "levels": self.levels,
-            "in_channels": self.neck.channels,
-            "fine_channels": self.neck.fine_channels,
-        }
-        self.soam_head = build_part(soam_head, **known) if soam_head else None
-        self.window_head = build_part(window_head, **known)
-        self.outline_head = build_part(outline_head, **known) if outline_head else None
+        self.data_preprocessor.register_forward_hook(remember_pixels)
+        takes_levels = getattr(part_class(backbone), "TAKES_LEVELS", False)
+        self.backbone = build_part(backbone, **({"levels": list(levels)} if takes_levels else {}))
+        self.neck = build_part(neck, levels=list(levels))
+        self.build_heads(levels, soam_head, window_head)
+        widths = {"in_channels": self.neck.channels, "fine_channels": self.neck.fine_channels}
+        self.outline_head = build_part(outline_head, **widths) if outline_head else None
+        if self.test_cfg.get("alternatives") and getattr(self.window_head, "marks", None) is None:
+            raise InputError("test_cfg.alternatives needs a window head with kinds=True")
 
-    def extract_feat(self, batch_inputs: Tensor) -> Pyramid:
-        return self.neck(self.backbone(batch_inputs))
+    def extract_feat(self, batch_inputs: Tensor, samples: SampleList | None = None) -> Pyramid:
+        return self.neck(self._stages(batch_inputs, samples))
 
-    def _forward(self, batch_inputs: Tensor, batch_data_samples: Any = None) -> tuple[Tensor, ...]:
-        with self._autocast(batch_inputs):
-            return tuple(self.extract_feat(batch_inputs).maps)
+    def encode(self, images: Tensor, samples: SampleList | None = None) -> Encoding:
+        with self.autocast(images):
+            stages = self._stages(images, samples)
+            pyramid, head = self.neck(stages), self.outline_head
+            sharp = head.sharpened(pyramid) if head and self.test_cfg.refine else None
+            return Encoding(images, stages, pyramid, self.attend(pyramid), sharp)
 
-    def loss(self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]) -> dict:
-        losses = []
-        for view in _views(batch_inputs, batch_data_samples):
-            with self._autocast(batch_inputs):
-                pyramid = self.extract_feat(view.image)
-                losses.append(self._image_loss(view, pyramid, self._objects(view))[0])
-        return {name: sum(item[name] for item in losses) / len(losses) for name in losses[0]}
+    def budget(self) -> Budget:
+        return Budget.of(self.test_cfg, self.window_head.second_looks)
+
+    def decode(self, encoding: Encoding, budget: Budget) -> WindowMasks:
+        """Every mask that the budget pays for, before any suppression."""
+        images, batch = encoding.images, encoding.pyramid.batch
+        with self.autocast(images):
+            growth = self.test_cfg.window_growth
+            masks = self.propose(encoding.pyramid, encoding.attention, budget, growth)
+            if not budget.tiles:
+                return masks
+            settings = CloserLook(**self.test_cfg.closer_look)
+            tiles = Tiles.attended(images, encoding.attention.windows, budget.tiles, settings)
+            closer = self.extract_feat(tiles.enlarge(images))
+            windows = tiles.own_windows(self.attend(closer).windows)
+            windows = self.select(windows, budget.tile_windows, closer.batch)
+            found = self.window_head.predict(closer, windows, budget.tile_windows)
+            return WindowMasks.join([masks, tiles.in_images(found, batch)], batch)
+
+    def outputs(self, encoding: Encoding, masks: WindowMasks, outlines: int) -> dict[str, Tensor]:
+        """The fields of `Outputs` for a batch, with so many outline fields an image."""
+        tensors = mask_outputs(masks, encoding.pyramid.batch)
+        if encoding.sharp is None:
+            return tensors
+        with self.autocast(encoding.images):
+            return tensors | outline_outputs(self.outline_head, encoding.sharp, masks, outlines)
+
+    def _forward(self, batch_inputs: Tensor, batch_data_samples: Any = None) -> Any:
+        encoding, budget = self.encode(batch_inputs), self.budget()
+        return self.outputs(encoding, self.decode(encoding, budget), budget.outlines)
 
     def predict(
-        self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample], rescale: bool = True
-    ) -> list[DetDataSample]:
-        for view in _views(batch_inputs, batch_data_samples, Frame.unpadded):
-            size = view.frame.photo if rescale else view.frame.input
-            with self._autocast(batch_inputs):
-                masks, scores = self._propose(view, size)
-            visible = np.flatnonzero(masks.areas)
-            view.sample.pred_instances = _instances(masks[visible], scores[visible], view.image)
-        return batch_data_samples
-
-    def coarse_masks(self, pyramid: Pyramid) -> CoarseMasks:
-        """The test-time masks in their windows, before any suppression."""
-        count = self.test_cfg.max_per_img
-        if self.soam_head is None:
-            windows = grid_windows(pyramid)
-        else:
-            wanted = max(self.test_cfg.windows, count)
-            windows = self.soam_head.select(self.soam_head(pyramid), wanted)
-        coarse = self.window_head.predict(pyramid, windows, count)
-        if not (coarse.scores.isfinite().all() and coarse.logits.sum().isfinite()):
-            raise InputError("the model predicts NaN: its training has diverged")
-        return coarse
+        self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True
+    ) -> SampleList:
+        return [finish() for finish in self.start(batch_inputs, batch_data_samples, rescale)]
 
     @torch.no_grad()
-    def outlines(self, pyramid: Pyramid, coarse: CoarseMasks) -> tuple[SoftMasks, np.ndarray]:
-        """The masks after the outline head, if there is one, and the index of each in `coarse`."""
-        if self.outline_head is None:
-            return coarse, np.arange(len(coarse))
-        return self.outline_head.predict(pyramid, coarse)
+    def start(
+        self, images: Tensor, samples: SampleList, rescale: bool = True
+    ) -> list[Callable[[], DetDataSample]]:
+        """Run the network. Each image's host work is returned, and may run on any thread."""
+        jobs, budget = {}, self.budget()
+        for index, group in by_padded_size(images, samples):
+            own = [samples[n] for n in index]
+            refiner = self.refiner(group, own)
+            encoding = self.encode(group, own)
+            tensors = self.outputs(encoding, self.decode(encoding, budget), budget.outlines)
+            outputs = Outputs.of_batch(download(tensors), encoding.pyramid.fine_stride)
+            for k, n in enumerate(index):
+                refine = refiner and partial(refiner, encoding.pyramid, k)
+                jobs[n] = partial(self._finish, samples[n], outputs[k], refine, rescale)
+        return [jobs[n] for n in range(len(samples))]
 
-    def _propose(self, view: View, size: tuple[int, int]) -> tuple[CompactMasks, np.ndarray]:
-        """Masks on a grid of the given size with their scores, best first."""
-        pyramid = self.extract_feat(view.image)
-        coarse, masks = self._rank(view, self.coarse_masks(pyramid))
-        if self.outline_head and self.test_cfg.refine:
-            redrawn, index = self.outlines(pyramid, coarse)
-            masks = CompactMasks.cat([self._paste(view, run, size) for run in redrawn.runs])
-            masks = masks[index.argsort()]
-        elif size != view.frame.work:
-            masks = self._paste(view, coarse, size)
-        return masks, coarse.scores.cpu().numpy()
+    def refiner(self, images: Tensor, samples: SampleList) -> Callable[..., CompactMasks] | None:
+        """A `Refine` that first takes the pyramid and the image's position; or None."""
+        return None
 
-    def _paste(self, view: View, coarse: CoarseMasks, size: tuple[int, int]) -> CompactMasks:
-        scaled = replace(coarse, boxes=view.frame.scale(coarse.boxes, size))
-        return scaled.paste(size, self.test_cfg.mask_threshold)
+    def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
+        objects = self.objects(batch_data_samples)
+        with self.autocast(batch_inputs):
+            pyramid = self.extract_feat(batch_inputs, batch_data_samples)
+            attention, count = self.attend(pyramid), self.train_cfg.windows
+            losses, positives = self.proposal_loss(pyramid, attention, objects, count)
+            return losses | outline_loss(self.outline_head, pyramid, positives, objects)[0]
 
-    def _rank(self, view: View, coarse: CoarseMasks) -> tuple[CoarseMasks, CompactMasks]:
-        """Those that survive NMS, best first, also pasted at the working size."""
-        masks = self._paste(view, coarse, view.frame.work)
-        scores = coarse.scores.cpu().numpy() * (masks.areas > 0)
-        kept, scores = suppress(masks, scores, self.test_cfg.nms, self.test_cfg.max_per_img)
-        coarse = coarse[torch.from_numpy(kept).to(coarse.boxes.device)]
-        return replace(coarse, scores=coarse.scores.new_tensor(scores)), masks[kept]
-
-    def _image_loss(
-        self, view: View, pyramid: Pyramid, objects: Objects
-    ) -> tuple[dict[str, Tensor], CoarseMasks, Tensor]:
-        """The losses, and the masks of the windows on objects with the index of each object."""
-        losses: dict[str, Tensor] = {}
-        windows: Windows
-        if self.soam_head is None:
-            windows = grid_windows(pyramid)
-        else:
-            attention = self.soam_head(pyramid)
-            losses |= self.soam_head.loss(attention, objects)
-            windows = self.soam_head.select(attention, self.train_cfg.windows)
-        window_losses, coarse, owners = self.window_head.loss(pyramid, windows, objects)
-        if self.outline_head is not None:
-            losses |= self.outline_head.loss(pyramid, coarse, objects, owners)
-        return losses | window_losses, coarse, owners
-
-    def _objects(self, view: View) -> Objects:
-        instances, ignored = view.sample.gt_instances, view.sample.get("ignored_instances")
-        if "masks" not in instances:
+    def objects(self, samples: SampleList) -> list[Objects]:
+        if not all("masks" in sample.gt_instances for sample in samples):
             raise InputError("training needs masks: load them with LoadObjects or with_mask=True")
-        masks = as_compact(instances.masks)
-        visible = np.flatnonzero(masks.areas)
-        teacher = self.train_cfg.model_labelled_class
-        has_crowds = ignored is not None and "masks" in ignored and len(ignored)
-        return Objects(
-            get_box_tensor(instances.bboxes)[visible].float(),
-            masks[visible],
-            instances.labels[visible] == (-1 if teacher is None else teacher),
-            as_compact(ignored.masks) if has_crowds else masks[:0],
-        )
+        taught = self.train_cfg.model_labelled_class, self.train_cfg.model_label_worth
+        return [objects_of(sample, *taught) for sample in samples]
 
-    def _autocast(self, inputs: Tensor) -> AbstractContextManager:
+    def autocast(self, inputs: Tensor) -> AbstractContextManager:
         kind, dtype = inputs.device.type, fast_dtype(inputs.device)
         if self.mixed_precision and dtype == torch.bfloat16:
             return torch.autocast(kind, dtype)
         return nullcontext()
 
+    def _stages(self, images: Tensor, samples: SampleList | None) -> Sequence[Tensor]:
+        if samples is not None and hasattr(self.backbone, "forward_samples"):
+            return self.backbone.forward_samples(images, samples)
+        return self.backbone(images)
 
-def suppress(
-    masks: CompactMasks, scores: np.ndarray, nms: dict | None, limit: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The positions and scores of the best masks, under the `nms` of a test config."""
-    if nms and "sigma" in nms:
-        return masks.soft_nms(scores, nms["sigma"], limit)
-    if nms:
-        kept = masks.nms(scores, nms["iou_threshold"], limit)
-    else:
-        kept = np.argsort(-scores, kind="stable")[:limit]
-    return kept, scores[kept]
+    def _finish(
+        self, sample: DetDataSample, outputs: Outputs, refine: Refine | None, rescale: bool
+    ) -> DetDataSample:
+        frame = Frame.unpadded(sample.metainfo)
+        size = frame.photo if rescale else frame.input
+        masks, scores = choose_masks(outputs, frame, size, self.test_cfg, refine)
+        sample.pred_instances = InstanceData(
+            bboxes=torch.from_numpy(masks.boxes),
+            scores=torch.from_numpy(scores.astype(np.float32)),
+            labels=torch.zeros(len(masks), dtype=torch.int64),
+            masks=LazyMasks(masks),
+        )
+        return forget_pixels(sample)
 
+    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
+        """Weights of version 0.1 lack the window head's marks. A training learns to read them."""
+        key, marks = f"{prefix}window_head.marks", getattr(self.window_head, "marks", None)
+        if (
+            marks is not None
+            and key not in state_dict
+            and f"{prefix}window_head.places" in state_dict
+        ):
+            state_dict[key] = marks if self.is_init else torch.zeros_like(marks)
+        if marks is not None and key in state_dict and not state_dict[key].any():
+            self.test_as_version_0_1()
+        super()._load_from_state_dict(state_dict, prefix, *args)
 
-def _settings(name: str, given: dict | None, defaults: dict) -> ConfigDict:
-    if unknown := sorted(set(given or {}) - set(defaults)):
-        raise InputError(f"{name} has no field {unknown[0]!r}; it takes {', '.join(defaults)}")
-    return ConfigDict({**defaults, **(given or {})})
-
-
-def _views(
-    images: Tensor, samples: list[DetDataSample], frame: Callable = Frame.of
-) -> Iterator[View]:
-    for image, sample in zip(images, samples, strict=True):
-        height, width = sample.get("pad_shape", image.shape[1:])[:2]
-        yield View(image[None, :, :height, :width], sample, frame(sample.metainfo))
-
-
-def _instances(masks: CompactMasks, scores: np.ndarray, like: Tensor) -> InstanceData:
-    return InstanceData(
-        bboxes=torch.from_numpy(masks.boxes).to(like.device),
-        scores=torch.from_numpy(scores).float().to(like.device),
-        labels=torch.zeros(len(masks), dtype=torch.int64, device=like.device),
-        masks=LazyMasks(masks),
-    )
+    def test_as_version_0_1(self) -> None:
+        fields = set(LEARNT_SINCE_0_1.split()) & set(self.test_cfg)
+        self.test_cfg.update({name: TEST_DEFAULTS[name] for name in fields})

@@ -2,36 +2,46 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import torch
 from mmdet.registry import MODELS, TASK_UTILS
+from mmdet.structures import DetDataSample, SampleList
 from torch import Tensor
 
-from sampfx.datasets.lazy_masks import as_compact
 from sampfx.errors import InputError
 from sampfx.models.building import build_part
-from sampfx.models.detectors.attention_mask import AttentionMask, View, suppress
-from sampfx.models.heads.refinement import Evidence
-from sampfx.models.network_input import network_pixels
+from sampfx.models.detectors.attention_mask import AttentionMask
+from sampfx.models.network_input import working_pixels
+from sampfx.models.refinement.base import Evidence
+from sampfx.models.refinement.outlining import outline_loss
+from sampfx.models.window_heads.base import Positives
 from sampfx.ops.threads import meanwhile
+from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks
+from sampfx.structures.objects import Objects
+from sampfx.structures.soft_masks import SoftMasks
 from sampfx.structures.superpixel_stack import SuperpixelStack
-from sampfx.structures.windows import CoarseMasks, MaskRuns, Objects, Pyramid, SoftMasks
+from sampfx.structures.windows import Pyramid
+
+Stack = Callable[[], SuperpixelStack]
 
 
 @MODELS.register_module()
 class SuperpixelAttentionMask(AttentionMask):
     """Superpixels are made from the pixels that the network sees, so they follow any augmentation.
 
+    They are made beside the network, unless `AddSuperpixels` has made them in a loader's worker.
+
     Args:
         superpixels: The arguments of `SuperpixelGenerator`.
         superpixel_maps: The map of each level. By default each has its own.
         refinement_only: Train only the outline and refinement heads, on a loaded model's masks.
         kwargs: Those of `AttentionMask`. `test_cfg.refined_nms` is like `nms`, which comes before
-            the refinement; `test_cfg.refine=False` gives the coarse masks;
-            `test_cfg.keep_superpixels` adds the maps to each sample as `pred_superpixels`.
+            the refinement; `test_cfg.keep_superpixels` adds the maps to each sample as
+            `pred_superpixels`.
     """
 
     TEST_DEFAULTS = AttentionMask.TEST_DEFAULTS | {
@@ -50,7 +60,7 @@ class SuperpixelAttentionMask(AttentionMask):
         super().__init__(**kwargs)
         self.superpixels = TASK_UTILS.build({"type": "mmdet.SuperpixelGenerator", **superpixels})
         maps = len(self.superpixels.counts)
-        self.superpixel_maps = list(range(maps) if superpixel_maps is None else superpixel_maps)
+        self.superpixel_maps = np.array(range(maps) if superpixel_maps is None else superpixel_maps)
         if len(self.superpixel_maps) != len(self.levels):
             raise InputError(
                 f"the {len(self.levels)} levels need as many superpixel counts, or as many "
@@ -63,59 +73,85 @@ class SuperpixelAttentionMask(AttentionMask):
         known = {"maps": maps, "fine_channels": self.neck.fine_channels}
         self.refinement_head = build_part(refinement_head, **known)
 
-    def evidence(self, view: View, pyramid: Pyramid) -> Evidence:
-        """The superpixels of an image at its working size, and the features that lie over them."""
-        return _evidence(view, pyramid, self._segmenter(view)())
-
-    def on_superpixels(self, view: View, masks: SoftMasks) -> MaskRuns:
-        """The masks as a refinement head takes them."""
-        maps, frame = masks.levels.new_tensor(self.superpixel_maps), view.frame
-        return MaskRuns(
-            [
-                replace(run, boxes=frame.scale(run.boxes, frame.work), levels=maps[run.levels])
-                for run in masks.runs
-            ]
-        )
-
-    def _propose(self, view: View, size: tuple[int, int]) -> tuple[CompactMasks, np.ndarray]:
+    def refiner(self, images: Tensor, samples: SampleList) -> Callable[..., CompactMasks] | None:
         if not self.test_cfg.refine:
-            return super()._propose(view, size)
-        with meanwhile(self._segmenter(view)) as superpixels:
-            pyramid = self.extract_feat(view.image)
-            coarse = self._rank(view, self.coarse_masks(pyramid))[0]
-            redrawn, index = self.outlines(pyramid, coarse)
-            evidence = _evidence(view, pyramid, superpixels())
-        if self.test_cfg.keep_superpixels:
-            view.sample.pred_superpixels = torch.as_tensor(evidence.superpixels.maps)
-        masks = self.refinement_head.predict(evidence, self.on_superpixels(view, redrawn))
-        masks, scores = masks[index.argsort()], coarse.scores.cpu().numpy()
-        kept, scores = suppress(masks, scores, self.test_cfg.refined_nms, len(masks))
-        return masks[kept].resize(*size), scores
+            return None
+        frames = [Frame.unpadded(sample.metainfo) for sample in samples]
+        stacks = self.start_superpixels(images, samples, frames)
 
-    def _image_loss(
-        self, view: View, pyramid: Pyramid, objects: Objects
-    ) -> tuple[dict[str, Tensor], CoarseMasks, Tensor]:
-        losses, coarse, owners = super()._image_loss(view, pyramid, objects)
-        if self.refinement_only:
-            losses = {name: loss for name, loss in losses.items() if name == "loss_outline"}
-        redrawn, index = self.outlines(pyramid, coarse)
-        refinement = self.refinement_head.loss(
-            self.evidence(view, pyramid),
-            self.on_superpixels(view, redrawn),
-            objects.masks.resize(*view.frame.work),
-            owners.cpu().numpy()[index],
-        )
-        return losses | refinement, coarse, owners
+        @torch.no_grad()
+        def refine(pyramid: Pyramid, n: int, soft: SoftMasks, masks: CompactMasks) -> CompactMasks:
+            if self.test_cfg.get("keep_superpixels"):
+                samples[n].pred_superpixels = torch.as_tensor(stacks[n]().maps)
+            coarse = self.on_superpixels(soft, frames[n])
+            chosen = self.refinement_head.chooses(coarse, frames[n].work)
+            if not len(chosen):
+                return masks
+            with self.autocast(pyramid.fine):
+                evidence = self.evidence(stacks[n](), pyramid, n, frames[n])
+                refined = self.refinement_head.predict(evidence, coarse[chosen])
+            order = np.arange(len(masks))
+            order[chosen] = len(masks) + np.arange(len(chosen))
+            return CompactMasks.cat([masks, refined.resize(masks.height, masks.width)])[order]
 
-    def _segmenter(self, view: View) -> Callable[[], SuperpixelStack]:
-        """Makes the superpixels. It reads no tensor, so it may run beside the network."""
-        rgb = network_pixels(view.image[0], view.frame, self.data_preprocessor)
-        metainfo, device = view.sample.metainfo, view.image.device
-        if "masks" in view.sample.get("gt_instances", {}):
-            metainfo["gt_masks"] = as_compact(view.sample.gt_instances.masks)
-        return lambda: SuperpixelStack(self.superpixels(rgb, metainfo, device), rgb, device)
+        return refine
 
+    def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
+        objects, count = self.objects(batch_data_samples), self.train_cfg.windows
+        frames = [Frame.of(sample.metainfo) for sample in batch_data_samples]
+        stacks = self.start_superpixels(batch_inputs, batch_data_samples, frames)
+        with self.autocast(batch_inputs):
+            pyramid, losses = self.extract_feat(batch_inputs, batch_data_samples), {}
+            if self.refinement_only:
+                positives = self.positives(pyramid, objects, count)
+            else:
+                attention = self.attend(pyramid)
+                losses, positives = self.proposal_loss(pyramid, attention, objects, count)
+            return losses | self.refinement_loss(pyramid, positives, objects, frames, stacks)
 
-def _evidence(view: View, pyramid: Pyramid, stack: SuperpixelStack) -> Evidence:
-    height, width = np.divide(view.frame.work, view.frame.input) * pyramid.fine_stride
-    return Evidence(stack, pyramid.fine[0].permute(1, 2, 0), (height, width))
+    def refinement_loss(
+        self,
+        pyramid: Pyramid,
+        positives: Positives,
+        objects: Sequence[Objects],
+        frames: Sequence[Frame],
+        stacks: Sequence[Stack],
+    ) -> dict[str, Tensor]:
+        """The losses of the outline head, and of the refinement head on what that has drawn."""
+        losses, drawn = outline_loss(self.outline_head, pyramid, positives, objects)
+        parts, head = [], self.refinement_head
+        for n, (frame, (soft, gt_indices)) in enumerate(zip(frames, drawn(), strict=True)):
+            coarse = self.on_superpixels(soft, frame)
+            chosen = head.chooses(coarse, frame.work)
+            wanted, gt_indices = np.unique(gt_indices[chosen], return_inverse=True)
+            truth = objects[n].masks[wanted].resize(*frame.work)
+            evidence = self.evidence(stacks[n](), pyramid, n, frame)
+            parts.append(head.loss(evidence, coarse[chosen], truth, gt_indices))
+        return losses | {name: torch.stack([p[name] for p in parts]).mean() for name in parts[0]}
+
+    def start_superpixels(
+        self, images: Tensor, samples: SampleList, frames: Sequence[Frame]
+    ) -> list[Stack]:
+        """For each image, what waits for its superpixels at the working size."""
+        pixels = map(partial(working_pixels, self.data_preprocessor), images, samples, frames)
+        return [
+            meanwhile(partial(self._stack, rgb, sample), always=not images.is_cpu)
+            for rgb, sample in zip(pixels, samples, strict=True)
+        ]
+
+    def on_superpixels(self, masks: SoftMasks, frame: Frame) -> SoftMasks:
+        """Masks in the input's pixels, as a refinement head takes them."""
+        levels = self.superpixel_maps[masks.levels]
+        return replace(masks.scaled(frame.factors(frame.work)), levels=levels)
+
+    @staticmethod
+    def evidence(stack: SuperpixelStack, pyramid: Pyramid, n: int, frame: Frame) -> Evidence:
+        height, width = np.divide(frame.work, frame.input) * pyramid.fine_stride
+        return Evidence(stack, pyramid.fine[n].permute(1, 2, 0), (height, width))
+
+    def test_as_version_0_1(self) -> None:
+        super().test_as_version_0_1()
+        self.refinement_head.max_thickness = None
+
+    def _stack(self, rgb: np.ndarray, sample: DetDataSample) -> SuperpixelStack:
+        return SuperpixelStack(self.superpixels.of_sample(rgb, sample), rgb)

@@ -32,8 +32,9 @@ class AnyPyramid(BaseModule):
         neck: dict | None = None,
         channels: int | None = None,
         fine_channels: int | None = None,
+        init_cfg: dict | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         widths = [in_channels] * len(strides) if isinstance(in_channels, int) else in_channels
         divisors = [[i for i, stride in enumerate(strides) if n % stride == 0] for n in levels]
         if not all(divisors):

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import torch.nn.functional as F
 from mmdet.registry import MODELS
+from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from sampfx.errors import InputError
@@ -15,7 +16,7 @@ FINE_STRIDE = 4
 
 
 @MODELS.register_module()
-class LightPyramid(nn.Module):
+class LightPyramid(BaseModule):
     """One pass from stride 8 up to the coarsest level, and one back down to stride 4.
 
     Args:
@@ -35,8 +36,9 @@ class LightPyramid(nn.Module):
         blocks: Sequence[int] = (1, 1, 2, 1),
         channels: int = 96,
         dropout: float = 0.0,
+        init_cfg: dict | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         depth = max(len(in_channels), (max(levels) // FINE_STRIDE).bit_length())
         strides = [FINE_STRIDE << step for step in range(depth)]
         if not set(levels) <= set(strides):

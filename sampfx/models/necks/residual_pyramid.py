@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch.nn.functional as F
 from mmdet.registry import MODELS
+from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from sampfx.errors import InputError
@@ -11,7 +12,7 @@ from sampfx.structures.windows import Pyramid
 
 
 @MODELS.register_module()
-class ResidualPyramid(nn.Module):
+class ResidualPyramid(BaseModule):
     """S16 gives S32, S64, ... and S24 gives S48, S96, ...; S4 and S8 are conv2 and conv3.
 
     Args:
@@ -29,8 +30,9 @@ class ResidualPyramid(nn.Module):
         in_channels: Sequence[int],
         channels: int = 256,
         fine_stage: int = 0,
+        init_cfg: dict | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         possible = [4, 8, *sorted(base << step for base in (16, 24) for step in range(6))]
         if not set(levels) <= set(possible):
             raise InputError(f"the levels must be among {possible}; got {list(levels)}")

@@ -102,7 +102,7 @@ class MixedProposalRCNN(DetectorWrapper):
         bgr = mmcv.rgb2bgr(network_pixels(image, frame, self.data_preprocessor))
         batch = pseudo_collate([self.proposer_pipeline({"img": bgr})])
         with torch.autocast(image.device.type, enabled=False):  # it chooses its own precision
-            found = self.proposer.model.test_step(batch)[0].pred_instances
+            found = self.proposer.model.test_step(batch)[0].pred_instances.to(image.device)
         scale = found.bboxes.new_tensor([frame.input[i] / frame.work[i] for i in (1, 0, 1, 0)])
         return InstanceData(bboxes=found.bboxes * scale, scores=found.scores)
 

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from sampfx.datasets.lazy_masks import LazyMasks, as_compact
 from sampfx.errors import InputError
-from sampfx.models.heads.joint_refinement import Picture
 from sampfx.models.network_input import network_pixels
+from sampfx.models.refinement.joint import Picture
 from sampfx.models.wrappers.base import DetectorWrapper, unwrapped
 from sampfx.models.wrappers.trained_model import TrainedModel, evaluating
 from sampfx.structures.frame import Frame

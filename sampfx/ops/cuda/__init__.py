@@ -23,14 +23,8 @@ def has_kernels(device: torch.device) -> bool:
             return True
         remedy = "numba cannot use this GPU; `numba -s` says why"
     else:
-        remedy = "the extra sampfx[cuda] would run them on the GPU"
+        remedy = "the extra sampfx[cuda] would pool on the GPU alone"
     logging.getLogger("sampfx").warning(
-        "sampfx: pooling, mask priors, pasting and mask overlap run on the CPU: %s", remedy
+        "sampfx: the matrix that pools superpixels is made on the CPU: %s", remedy
     )
     return False
-
-
-@functools.cache
-def side_stream(device: torch.device) -> torch.cuda.Stream:
-    """For work from host arrays to host arrays, which need not queue behind the network."""
-    return torch.cuda.Stream(device)

@@ -6,10 +6,10 @@ import pickle
 import numpy as np
 import pytest
 import torch
+from sampfx.structures.device_masks import DeviceMasks, paste_logits
 
 from sampfx.ops import cuda
 from sampfx.ops.superpixel_pooling import pool_superpixels
-from sampfx.structures.device_masks import DeviceMasks, paste_logits
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.superpixel_stack import SuperpixelStack
 from sampfx.superpixels import segment_stack

@@ -14,13 +14,13 @@ from mmdet.registry import DATASETS, MODELS
 from mmengine import Config, DefaultScope
 from mmengine.dataset import pseudo_collate
 from numba import typeof
+from sampfx.structures.device_masks import masks_for
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_flatten, tree_map
 
 import sampfx.plugin  # noqa: F401
 from sampfx.ops import cuda
-from sampfx.structures.device_masks import masks_for
 
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
 KERNEL_MODULES = [f"sampfx.ops.cuda.{name}" for name in ("masks", "pooling", "windows")]

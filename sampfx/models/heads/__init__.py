@@ -1,1 +1,0 @@
-"""Attention, window and refinement heads."""

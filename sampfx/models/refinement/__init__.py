@@ -1,0 +1,1 @@
+"""Heads that move coarse outlines onto the edges of their objects."""

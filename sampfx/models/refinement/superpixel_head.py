@@ -1,0 +1,122 @@
+"""The papers' superpixel refinement and its post-processing (thesis 5.2.2, 5.2.3 and 5.3.2).
+
+Shapes: N coarse masks with P candidate superpixels in all.
+"""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmdet.registry import MODELS
+from torch import Tensor, nn
+
+from sampfx.models.building import SIGMOID_LOSS, build_component
+from sampfx.models.refinement.base import BaseRefinementHead, Evidence
+from sampfx.models.transfers import upload
+from sampfx.ops.cover import best_covers
+from sampfx.ops.superpixel_pooling import pool_superpixels
+from sampfx.structures.masks import CompactMasks
+from sampfx.structures.soft_masks import SoftMasks
+from sampfx.structures.superpixel_stack import Candidates, SuperpixelStack
+
+CHUNK = 8192
+
+
+@MODELS.register_module()
+class SuperpixelRefinementHead(BaseRefinementHead):
+    """Classifies each superpixel under a window, from its mask prior and its pooled features.
+
+    Args:
+        channels: Of each map's own 1x1 convolution.
+        hidden: The widths of the classifier, which all maps share.
+        bilateral: The range of scores that the bilateral step changes, and its sigma; or None.
+        threshold: The score above which a superpixel joins the mask.
+        opening: "cross", "square" or None. So is `closing`.
+    """
+
+    SHORTHANDS = {"loss_weight": "loss_cls.loss_weight"}
+
+    def __init__(
+        self,
+        channels: int = 256,
+        hidden: Sequence[int] = (256, 256, 256),
+        bilateral: tuple[float, float, float] | None = (0.25, 0.4, 0.08),
+        threshold: float = 0.3,
+        opening: str | None = "cross",
+        closing: str | None = "cross",
+        loss_cls: dict | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        self.bilateral, self.threshold = bilateral, threshold
+        self.opening, self.closing = opening, closing
+        self.loss_cls = build_component(MODELS, loss_cls, **SIGMOID_LOSS)
+        maps, fine_channels = self.maps, self.fine_channels
+        # One tensor for all maps has a gradient even when a map has no window.
+        self.extractors = nn.Parameter(
+            torch.randn(maps, channels, fine_channels) / fine_channels**0.5
+        )
+        self.extractor_biases = nn.Parameter(torch.zeros(maps, channels))
+        # The first layer in two parts: that of the features is shared by all masks.
+        self.from_features = nn.Sequential(nn.LayerNorm(channels), nn.Linear(channels, hidden[0]))
+        self.from_prior = nn.Parameter(torch.randn(hidden[0]))
+        layers = [nn.Sequential(nn.ReLU(), nn.Linear(*pair)) for pair in pairwise([*hidden, 1])]
+        self.classifier = nn.Sequential(*layers)
+
+    def forward(self, evidence: Evidence, coarse: SoftMasks) -> tuple[Candidates, Tensor]:
+        """The candidates and their (P,) logits. No gradient flows into the coarse masks."""
+        stack, device = evidence.superpixels, evidence.features.device
+        candidates = stack.candidates(coarse)
+        used = set(coarse.levels.tolist()) or {0}
+        pooled = [
+            self._pool(evidence, level)
+            if level in used
+            else torch.zeros(count, self.extractors.shape[1], device=device)
+            for level, count in enumerate(stack.counts)
+        ]
+        shared = self.from_features(torch.cat(pooled))
+        members = upload(candidates.members, shared)
+        priors = upload(candidates.priors[:, :1], shared)
+        logits = [
+            self.classifier(self._fuse(shared.index_select(0, ids), prior))
+            for ids, prior in zip(members.split(CHUNK), priors.split(CHUNK), strict=True)
+        ]
+        return candidates, torch.cat(logits)[:, 0].float()
+
+    def loss(
+        self, evidence: Evidence, coarse: SoftMasks, truth: CompactMasks, gt_indices: np.ndarray
+    ) -> dict[str, Tensor]:
+        """Coarse mask n should become `truth[gt_indices[n]]`, as nearly as superpixels allow."""
+        stack = evidence.superpixels
+        candidates, logits = self(evidence, coarse)
+        inside = stack.overlaps(candidates, coarse.levels, truth, gt_indices)
+        areas = stack.areas[candidates.members]
+        targets = best_covers(inside, areas, candidates.offsets, truth.areas[gt_indices])
+        loss = self.loss_cls(logits, upload(targets, logits), avg_factor=max(len(targets), 1))
+        return {"loss_superpixels": loss}
+
+    def predict(self, evidence: Evidence, coarse: SoftMasks) -> CompactMasks:
+        candidates, logits = self(evidence, coarse)
+        scores, levels = logits.sigmoid().cpu().numpy(), coarse.levels
+        masks = self._masks(evidence.superpixels, candidates, scores, levels)
+        masks = masks.opened(self.opening) if self.opening else masks
+        return masks.closed(self.closing) if self.closing else masks
+
+    def _fuse(self, features: Tensor, priors: Tensor) -> Tensor:
+        """The first layer on the concatenation, from its (P, C) part and the (P, 1) priors."""
+        return features + (4 * priors - 2) * self.from_prior
+
+    def _masks(
+        self, stack: SuperpixelStack, candidates: Candidates, scores: np.ndarray, levels: np.ndarray
+    ) -> CompactMasks:
+        """The bilateral step and the threshold."""
+        if self.bilateral is not None:
+            scores = stack.bilateral(candidates, scores, *self.bilateral)
+        return stack.join(candidates.keep(scores > self.threshold), levels)
+
+    def _pool(self, evidence: Evidence, level: int) -> Tensor:
+        features = F.linear(evidence.features, self.extractors[level], self.extractor_biases[level])
+        return pool_superpixels(features.relu_(), evidence.superpixels.maps[level], evidence.cell)

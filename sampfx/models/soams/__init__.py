@@ -1,0 +1,1 @@
+"""Scale-specific objectness attention modules, which choose the windows."""

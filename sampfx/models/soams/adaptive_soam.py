@@ -1,0 +1,141 @@
+"""A SOAM that also shapes each window to the object that it attends to.
+
+Shapes: B images; P points of an image on all levels.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.registry import MODELS, TASK_UTILS
+from torch import Tensor, nn
+
+from sampfx.errors import InputError
+from sampfx.models.building import build_component
+from sampfx.models.layers import Conv, zeroed
+from sampfx.models.ranking import blend_scores, quality_factors
+from sampfx.models.soams.base import Attention, BaseSOAMHead
+from sampfx.models.transfers import upload
+from sampfx.ops.box_suppression import surviving_boxes
+from sampfx.ops.boxes import centres, sides
+from sampfx.structures.objects import Objects, Samples
+from sampfx.structures.windows import (
+    WINDOW_CELLS,
+    Pyramid,
+    Windows,
+    boxes_around,
+    fitting_levels,
+    grid_windows,
+    scaled_boxes,
+)
+
+PRIOR_CELLS = 5.0
+
+
+@dataclass(frozen=True)
+class BoxAttention(Attention):
+    """With (B * P, 2) logits: each point's (B * P, 3) x, y and stride, and its object's box."""
+
+    cells: Tensor
+    boxes: Tensor
+
+
+@MODELS.register_module()
+class AdaptiveSOAMHead(BaseSOAMHead):
+    """One module for all levels, which predicts at each cell a box and that box's IoU.
+
+    Args:
+        margin: A window's sides over those of the predicted box.
+        model_label_weight: Of a model-labelled object in the box loss.
+        novelty: The worth of a model-labelled object in the ranking, from 0 to 1.
+        max_overlap: The box IoU above which a window gives way to a better one.
+        candidates: The cells considered for each window that is asked for.
+    """
+
+    ON_CORNERS = False
+    SHORTHANDS = {
+        "points_per_object": "assigner.topk",
+        "loss_weights": ("loss_cls.loss_weight", "loss_bbox.loss_weight"),
+    }
+
+    def __init__(
+        self,
+        channels: int = 96,
+        margin: float = 1.25,
+        model_label_weight: float = 0.5,
+        novelty: float = 0.5,
+        max_overlap: float = 0.75,
+        candidates: int = 3,
+        assigner: dict | None = None,
+        loss_cls: dict | None = None,
+        loss_bbox: dict | None = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(**kwargs)
+        if len(set(self.in_channels)) > 1:
+            raise InputError(f"AdaptiveSOAMHead needs levels of one width; got {self.in_channels}")
+        self.margin, self.model_label_weight, self.novelty = margin, model_label_weight, novelty
+        self.max_overlap, self.candidates = max_overlap, candidates
+        self.assigner = build_component(TASK_UTILS, assigner, type="AlignedCellAssigner")
+        self.loss_cls = build_component(MODELS, loss_cls, type="QualityFocalLoss")
+        self.loss_bbox = build_component(MODELS, loss_bbox, type="GIoULoss", loss_weight=2.0)
+        self.tower = nn.Sequential(Conv(self.in_channels[0], channels), nn.GELU())
+        self.quality = zeroed(nn.Linear(channels, 2), bias=-4.6)
+        self.box = zeroed(nn.Linear(channels, 4))
+
+    def forward(self, pyramid: Pyramid) -> BoxAttention:
+        maps = [self.tower(item.permute(0, 2, 3, 1)).flatten(1, 2) for item in pyramid.maps]
+        grid = grid_windows(pyramid, corners=False)
+        points, strides = centres(grid.boxes), sides(grid.boxes)[:, :1] / WINDOW_CELLS
+        # bfloat16 would round a box to a two-hundredth of its size.
+        with torch.autocast(points.device.type, enabled=False):
+            features = torch.cat(maps, 1).flatten(0, 1).float()
+            logits, (shifts, scales) = self.quality(features), self.box(features).chunk(2, 1)
+        extents = PRIOR_CELLS * strides * scales.clamp(-4, 3).exp()
+        boxes = boxes_around(points + 2 * shifts * strides, extents)
+        around, scores = (
+            scaled_boxes(boxes.detach(), self.margin),
+            blend_scores(logits, self.novelty),
+        )
+        windows = Windows(around, grid.images, fitting_levels(around, self.levels), scores.detach())
+        return BoxAttention(windows, logits, torch.cat([points, strides], 1), boxes)
+
+    def select(self, windows: Windows, count: int, batch: int) -> Windows:
+        best = windows.best(self.candidates * count, batch)
+        boxes = scaled_boxes(best.boxes, 1 / self.margin).view(batch, -1, 4)
+        kept = surviving_boxes(boxes, self.max_overlap).flatten()
+        return replace(best, scores=best.scores.masked_fill(~kept, -1)).best(count, batch)
+
+    def loss(
+        self, pyramid: Pyramid, attention: Any, objects: Sequence[Objects]
+    ) -> dict[str, Tensor]:
+        known = torch.cat([attention.cells, attention.boxes, attention.logits[:, 1:].sigmoid()], 1)
+        cells = np.split(known.detach().cpu().numpy(), len(objects))
+        parts = zip(*map(self._targets, cells, objects), strict=True)
+        dense, is_positive, sparse = map(np.concatenate, parts)
+        targets, weights = upload(dense.reshape(-1, 2), known).chunk(2, 1)
+        boxes = attention.boxes[upload(np.flatnonzero(is_positive), known)]
+        gt_boxes, box_weights = upload(sparse, known).split(4, 1)
+        logits, count = attention.logits.view(-1, 1), len(objects)
+        return {
+            "loss_soam": self.loss_cls(logits, targets, weights[:, 0], avg_factor=count),
+            "loss_box": self.loss_bbox(
+                boxes, gt_boxes, box_weights.expand(-1, 4), avg_factor=count
+            ),
+        }
+
+    def _targets(self, cells: np.ndarray, objects: Objects) -> tuple[np.ndarray, ...]:
+        """One image's (P, 2, 2) targets and weights; its positives; their boxes and weights."""
+        gt_indices, quality = self.assigner.assign(cells, objects.boxes)
+        positive, targets = gt_indices >= 0, np.zeros((len(cells), 2), np.float32)
+        chosen, quality = gt_indices[positive], quality[positive]
+        samples = Samples.of(objects.boxes[chosen], chosen)
+        targets[positive] = quality[:, None] * quality_factors(samples, [objects])
+        squares = np.tile(cells[:, :2], 2) + cells[:, 2:3] * [-0.5, -0.5, 0.5, 0.5]
+        # The constants keep an image with one object from outweighing a crowded one.
+        weights = (positive | ~objects.in_crowd(squares))[:, None] / (targets.sum(0) + 12)
+        shares = quality * np.where(objects.model_labelled, self.model_label_weight, 1)[chosen]
+        boxes = np.column_stack([samples.boxes, shares / (shares.sum() + 6)])
+        return np.stack([targets, weights], 2), positive, boxes

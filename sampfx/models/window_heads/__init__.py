@@ -1,0 +1,1 @@
+"""Heads that give each window a score and a mask."""

@@ -4,27 +4,32 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 python="${PYTHON:-python}"
 work="${SAMPFX_WORK_DIRS:-work_dirs}"
-scout=sampfx-tiny_scout_coco-subset
+annotations="${SAMPFX_COCO_ROOT:-data/coco}/annotations/train.json"
+first=sampfx-tiny_scout_coco-subset
+
+# unless FILE TOOL ARGUMENTS...
+unless() {
+    [ -f "$work/$1" ] || "$python" "tools/$2" "${@:3}"
+}
 
 # train CONFIG LAST_STEP
 train() {
-    local folder="$work/$1" resume=()
-    [ -f "$folder/iter_$2.pth" ] && return
+    local resume=()
     # With nothing to resume, --resume is an error for a config with load_from.
-    [ -f "$folder/last_checkpoint" ] && resume=(--resume)
-    "$python" tools/train.py "configs/sampfx/$1.py" --work-dir "$folder" ${resume[@]+"${resume[@]}"}
+    [ -f "$work/$1/last_checkpoint" ] && resume=(--resume)
+    unless "$1/iter_$2.pth" train.py "configs/sampfx/$1.py" --work-dir "$work/$1" \
+        ${resume[@]+"${resume[@]}"}
 }
 
-# teach TOOL RESULTS
-teach() {
-    [ -f "$work/$2" ] ||
-        "$python" "tools/$1" configs/sampfx/$scout.py "$work/$scout/iter_1500.pth" "$work/$2"
-}
-
-train $scout 1500
-teach label_objects.py model_labels.json
-train sampfx-tiny_coarse_coco-subset 5000
-teach redraw_outlines.py model_outlines.json
-train sampfx-tiny 2000
-"$python" tools/export_weights.py "$work/sampfx-tiny/iter_2000.pth" "$work/sampfx-tiny.safetensors" \
+unless grid_labels/outlines.json teacher/find_objects.py configs/sampfx/$first.py "$work/grid_labels"
+unless first_labels.json teacher/grade_objects.py "$annotations" "$work/first_labels.json" \
+    "$work/grid_labels/objects.json"
+train $first 2400
+unless box_labels/objects.json teacher/outline_boxes.py "$work/$first/iter_2400.pth" \
+    configs/sampfx/$first.py "$work/box_labels"
+unless model_labels.json teacher/grade_objects.py "$annotations" "$work/model_labels.json" \
+    "$work"/{grid,box}_labels/objects.json
+train sampfx-tiny_coarse_coco-subset 9000
+train sampfx-tiny 1500
+"$python" tools/export_weights.py "$work/sampfx-tiny/iter_1500.pth" "$work/sampfx-tiny.safetensors" \
     --float16 --config configs/sampfx/sampfx-tiny.py

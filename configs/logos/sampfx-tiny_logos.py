@@ -26,7 +26,7 @@ test_evaluator = dict(budgets=[1, 10, 100])
 
 steps = 600
 train_cfg = dict(max_iters=steps)
-optim_wrapper = dict(optimizer=dict(lr=1.2e-3))
+optim_wrapper = dict(accumulative_counts=1, optimizer=dict(lr=1.2e-3))
 param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.1, end=20),
     dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.02, end=steps),

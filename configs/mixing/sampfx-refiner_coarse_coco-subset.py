@@ -1,4 +1,4 @@
-# Step 1 of the refiner: the coarse default model learns to redraw spoilt masks.
+# Step 1 of the refiner: the coarse default model learns to redraw degraded masks.
 _base_ = "../sampfx/sampfx-tiny_scout_coco-subset.py"
 
 model = dict(
@@ -18,15 +18,12 @@ model = dict(
     test_cfg=dict(input_size=640),
 )
 
-work_dirs = "{{$SAMPFX_WORK_DIRS:work_dirs}}"
-load_from = work_dirs + "/sampfx-tiny_coarse_coco-subset/iter_5000.pth"
-# The scout's smaller view, whose features are in the cache.
-view = [_base_.small, dict(type="RandomFlip", prob=1.0)]
+load_from = "sampfx://sampfx-tiny"
+view = [dict(type="Resize", scale=(640, 640), keep_ratio=True), dict(type="RandomFlip", prob=1.0)]
 train_dataloader = dict(
     batch_size=1,
     dataset=dict(
-        model_outlines=work_dirs + "/model_outlines.json",
-        model_labels=work_dirs + "/model_labels.json",
+        model_labels=_base_.work_dirs + "/model_labels.json",
         pipeline=[*_base_.train_pipeline[:2], *view, _base_.train_pipeline[3]],
     ),
 )
@@ -36,7 +33,9 @@ val_dataloader = val_evaluator = val_cfg = None
 steps = 3500
 train_cfg = dict(max_iters=steps)
 optim_wrapper = dict(
-    optimizer=dict(lr=3e-3), paramwise_cfg=dict(custom_keys=dict(neck=dict(lr_mult=0.3)))
+    accumulative_counts=1,
+    optimizer=dict(lr=3e-3),
+    paramwise_cfg=dict(custom_keys=dict(neck=dict(lr_mult=0.3))),
 )
 param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.1, end=20),

@@ -10,7 +10,7 @@ tile = None  # likewise
 steps = 400  # of one image each
 
 load_from = "sampfx://sampfx-tiny"
-model = dict(window_head=dict(samples=(24, 12, 4)))
+model = dict(window_head=dict(sampler=dict(best=12, others=4)))
 if shapes == "masks":
     model.update(refinement_only=False)
 else:  # a filled box has no outline for superpixels to find

@@ -7,25 +7,36 @@ model = dict(
     superpixels=dict(method="deepfh", counts=[16000, 5000, 2000]),
     superpixel_maps=[0, 0, 1, 2, 2],
     refinement_head=dict(
-        type="GatedRefinementHead", guide_channels=10, loss_grid=96, edge_weight=8
+        type="GatedRefinementHead", guide_channels=10, loss_grid=48, max_thickness=12
     ),
     refinement_only=True,
-    window_head=dict(samples=(24, 2, 0), novelty=0.35, attention_power=0.5, second_looks=150),
-    test_cfg=dict(nms=dict(sigma=1.5), refined_nms=None),
-)
-
-load_from = _base_.work_dirs + "/sampfx-tiny_coarse_coco-subset/iter_5000.pth"
-train_dataloader = dict(
-    batch_size=1,
-    dataset=dict(
-        model_outlines=_base_.work_dirs + "/model_outlines.json",
-        pipeline=[*_base_.train_pipeline[:2], _base_.large, _base_.train_pipeline[3]],
+    window_head=dict(
+        sampler=dict(positives=24, best=2, others=0, prompts=2, alternatives=2),
+        novelty=0.35,
+        attention_power=0.5,
+        second_looks=150,
+    ),
+    test_cfg=dict(
+        windows_per_mask=3,
+        window_growth=0.4,
+        alternatives=60,
+        closer_look=dict(tiles=2),
+        outlines=300,
+        despeckle=True,
+        nms=dict(sigma=1.5),
+        refined_nms=None,
     ),
 )
 
-steps = 2000
+load_from = _base_.work_dirs + "/sampfx-tiny_coarse_coco-subset/iter_9000.pth"
+train_dataloader = dict(
+    dataset=dict(pipeline=[*_base_.train_pipeline[:2], _base_.large, _base_.train_pipeline[3]]),
+)
+
+steps = 1500
 train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(
+    accumulative_counts=1,
     optimizer=dict(lr=1e-2, weight_decay=0.01),
     paramwise_cfg=dict(custom_keys=dict(outline_head=dict(lr_mult=0.5))),
 )

@@ -1,15 +1,15 @@
-# Step 2 of the default model: the scout goes on, with the teacher's objects beside the labelled.
+# Step 2 of the default model: the first-stage model goes on, with the objects that it has shown to
+# the teacher.
 _base_ = "./sampfx-tiny_scout_coco-subset.py"
 
-work_dirs = "{{$SAMPFX_WORK_DIRS:work_dirs}}"
-load_from = work_dirs + "/sampfx-tiny_scout_coco-subset/iter_1500.pth"
-train_dataloader = dict(dataset=dict(model_labels=work_dirs + "/model_labels.json"))
+load_from = _base_.work_dirs + "/sampfx-tiny_scout_coco-subset/iter_2400.pth"
+train_dataloader = dict(dataset=dict(model_labels=_base_.work_dirs + "/model_labels.json"))
 
-steps = 5000
+steps = 9000
 train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(optimizer=dict(lr=2.2e-3, weight_decay=0.1))
 param_scheduler = [
-    dict(type="LinearLR", by_epoch=False, start_factor=0.05, end=50),
-    dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.01, begin=800, end=steps),
+    dict(type="LinearLR", by_epoch=False, start_factor=0.05, end=100),
+    dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.01, begin=1600, end=steps),
 ]
 randomness = dict(seed=1)

@@ -1,11 +1,12 @@
 """What a `Proposer` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from sampfx.errors import InputError
+from sampfx.inference.objects import choose_objects
 from sampfx.io.images import ImageLike, as_rgb
 from sampfx.io.result_writing import to_records
 from sampfx.structures.masks import CompactMasks
@@ -20,11 +21,19 @@ class Proposals:
         boxes: (N, 4) float32, xyxy.
         scores: (N,) float32.
         compact: The masks at one bit a pixel of their boxes, with areas and overlaps.
+        labels: (N,) int64 positions in `classes`; None for a model without classes.
+        classes: The names of the model's classes.
+        category_ids: Their ids in COCO results. By default they count from 1.
+        threshold: The score from which a proposal is an object, if the model has learnt it.
     """
 
     boxes: np.ndarray
     scores: np.ndarray
     compact: CompactMasks
+    labels: np.ndarray | None = None
+    classes: tuple[str, ...] = ()
+    category_ids: tuple[int | str, ...] = ()
+    threshold: float | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -35,7 +44,13 @@ class Proposals:
     def __getitem__(self, index: Any) -> "Proposals":
         """Select as numpy does along the first axis, except that an integer gives a set of one."""
         chosen = np.arange(len(self))[index].reshape(-1)
-        return Proposals(self.boxes[chosen], self.scores[chosen], self.compact[chosen])
+        return replace(
+            self,
+            boxes=self.boxes[chosen],
+            scores=self.scores[chosen],
+            compact=self.compact[chosen],
+            labels=None if self.labels is None else self.labels[chosen],
+        )
 
     @property
     def masks(self) -> np.ndarray:
@@ -57,9 +72,19 @@ class Proposals:
             kept = kept[self.scores[kept].astype(np.float64) >= min_score]
         return self[kept]
 
+    def objects(self, min_area: float | None = None, max_area: float | None = None) -> "Proposals":
+        """One mask for each object with an area in this range of pixels. No two share a pixel."""
+        kept, masks = choose_objects(self.compact, self.scores, self.threshold, min_area, max_area)
+        # Each of these is an object, so choosing again changes nothing.
+        return replace(self[kept], boxes=masks.boxes, compact=masks, threshold=0.0)
+
     def to_coco(self, image_id: int | str = 0, file_name: str = "") -> list[dict[str, Any]]:
         """COCO results, ready for JSON: `bbox` is x, y, width, height, `segmentation` an RLE."""
-        return to_records(image_id, file_name, self.scores, self.compact, self.boxes)
+        records = to_records(image_id, file_name, self.scores, self.compact, self.boxes)
+        if self.labels is not None:
+            for record, label in zip(records, self.labels.tolist(), strict=True):
+                record["category_id"] = self.category_ids[label] if self.category_ids else label + 1
+        return records
 
     def draw(self, image: ImageLike, every: bool = False) -> np.ndarray:
         """Fill and outline the best few distinct proposals, or `every` one, on their photograph.

@@ -1,0 +1,72 @@
+"""From overlapping proposals to one mask per object.
+
+Shapes: N proposals with (N,) scores, in any order; K objects.
+"""
+
+import numpy as np
+
+from sampfx.errors import InputError
+from sampfx.structures.masks import CompactMasks
+
+# A mask of which better ones have taken this share is a copy of them, a part, or their clump.
+MAX_TAKEN = 0.4
+
+
+def choose_objects(
+    masks: CompactMasks,
+    scores: np.ndarray,
+    threshold: float | None = None,
+    min_area: float | None = None,
+    max_area: float | None = None,
+) -> tuple[np.ndarray, CompactMasks]:
+    """Choose one mask for each object.
+
+    Args:
+        threshold: The score from which a proposal is an object, for a model that knows it. A higher
+            one gives the start of what a lower one gives. None judges the image by itself.
+        min_area: In pixels. This and `max_area` hold for the masks that are returned.
+
+    Returns:
+        Their (K,) positions, best first, and their masks, of which no two share a pixel.
+    """
+    low, high = area_range(min_area, max_area)
+    if threshold is None:
+        threshold = scores.max(initial=0) / 2
+    fitting = (masks.areas >= low) & (masks.areas <= high)
+    order = np.argsort(-scores, kind="stable")
+    order = order[(fitting & (scores.astype(np.float64) >= threshold))[order]]
+    kept, separate = without_shared_pixels(masks[order], low)
+    return order[kept], separate
+
+
+def area_range(min_area: float | None, max_area: float | None) -> tuple[float, float]:
+    """The least and the most pixels of an object."""
+    low, high = min_area or 0, np.inf if max_area is None else max_area
+    if not (0 <= low <= high and high >= 1):
+        raise InputError(f"no mask has an area from {low:g} to {high:g} pixels")
+    return max(low, 1), high
+
+
+def without_shared_pixels(
+    masks: CompactMasks, min_area: float = 1, max_taken: float = MAX_TAKEN
+) -> tuple[np.ndarray, CompactMasks]:
+    """Give each pixel to the first mask that has it, and drop the masks that lose too many.
+
+    Returns:
+        The (K,) rising positions of the others, and what is left of them.
+    """
+    kept: list[int] = []
+    parts = [masks[:0]]
+    shared, areas = masks.intersections(masks), masks.areas
+    for n, box in enumerate(masks.boxes.astype(int)):
+        own, before = masks[n : n + 1], np.flatnonzero(shared[n, kept])
+        if shared[n, kept].max(initial=0) > max_taken * areas[n]:
+            continue
+        if len(before):
+            pixels = CompactMasks.cat([own, *(parts[k + 1] for k in before)]).crop(box).to_dense()
+            own = CompactMasks.from_dense(pixels[:1] & ~pixels[1:].any(0))
+            own = own.crop((0, 0, masks.width, masks.height) - np.tile(box[:2], 2))
+        if own.areas[0] >= max((1 - max_taken) * areas[n], min_area):
+            kept.append(n)
+            parts.append(own)
+    return np.array(kept, np.int64), CompactMasks.cat(parts)

@@ -9,7 +9,9 @@ from mmengine.model import BaseModule
 from safetensors import safe_open
 from torch import Tensor, nn
 
+from sampfx.errors import InputError
 from sampfx.io.weights import fetch_hub_file
+from sampfx.models.backbones.hiera_block import HieraBlock
 
 STRIP_ROWS = 24  # at stride 4; a multiple of 8
 _TRUNK = "vision_encoder.backbone."
@@ -33,10 +35,16 @@ class SAM2Encoder(BaseModule):
         revision: The commit to download.
         folder: A folder that holds the repository's `model.safetensors`, used instead of the hub.
         trunk: timm's name for the architecture.
+        stages: 3 leaves out the last stage and its map, which saves a sixth of the time.
     """
 
     def __init__(
-        self, repo: str, revision: str, folder: str | None = None, trunk: str = "sam2_hiera_tiny"
+        self,
+        repo: str,
+        revision: str,
+        folder: str | None = None,
+        trunk: str = "sam2_hiera_tiny",
+        stages: int = 4,
     ) -> None:
         import timm  # It takes a second to import, which models on other backbones need not pay.
 
@@ -45,11 +53,15 @@ class SAM2Encoder(BaseModule):
         network: Any = timm.create_model(trunk, weight_init="skip", fix_init=False)
         self.trunk = network
         del self.trunk.head
-        for block in self.trunk.blocks:
-            block.attn = _Attention(block.attn)
+        if stages not in (3, 4):
+            raise InputError(f"SAM2Encoder has 3 or 4 stages; got {stages}")
+        blocks = self.trunk.blocks[: self.trunk.stage_ends[stages - 1] + 1]
+        self.trunk.blocks = nn.ModuleList(map(HieraBlock, blocks))
         self.laterals = nn.ModuleList(
             nn.Linear(stage["num_chs"], channels)
-            for stage, channels in zip(self.trunk.feature_info, (32, 64, 256, 256), strict=True)
+            for stage, channels in zip(
+                self.trunk.feature_info[:stages], (32, 64, 256, 256), strict=False
+            )
         )
 
     def init_weights(self) -> None:
@@ -68,7 +80,7 @@ class SAM2Encoder(BaseModule):
                     weight = outer @ weight
                     bias = outer @ bias + file.get_tensor(f"mask_decoder.conv_s{stage}.bias")
                 state |= {f"laterals.{stage}.weight": weight, f"laterals.{stage}.bias": bias}
-        self.load_state_dict(state)
+        self.load_state_dict({name: state[name] for name in self.state_dict()})
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         tokens = self.trunk.patch_embed(images.contiguous(memory_format=torch.channels_last))
@@ -81,7 +93,8 @@ class SAM2Encoder(BaseModule):
         *fine, tokens = (torch.cat(part, 1) for part in zip(*parts, strict=True))
         *coarse, _ = self._run(tokens, range(local, len(self.trunk.blocks)))
         maps = [item.permute(0, 3, 1, 2) for item in (*fine, *coarse)]
-        maps[2] = maps[2] + F.interpolate(maps[3], scale_factor=2.0)
+        if len(maps) > 3:
+            maps[2] = maps[2] + F.interpolate(maps[3], scale_factor=2.0)
         return tuple(maps)
 
     def _run(self, tokens: Tensor, blocks: range) -> list[Tensor]:
@@ -105,48 +118,6 @@ class SAM2Encoder(BaseModule):
         size = window.shape[-1]
         tiles = smooth.view(height // size, size, width // size, size, -1)
         return (tiles + window.permute(1, 2, 0)[:, None]).view(height, width, -1)
-
-
-class _Attention(nn.Module):
-    """timm's attention with pooled queries, but for the product on the CPU.
-
-    There, plain products in blocks that fit the cache take a third of the time of torch's fused
-    attention in bfloat16.
-    """
-
-    def __init__(self, original: Any) -> None:
-        super().__init__()
-        self.qkv, self.proj, self.q_pool = original.qkv, original.proj, original.q_pool
-        self.heads = original.num_heads
-
-    def forward(self, tokens: Tensor) -> Tensor:
-        query, key, value = self.qkv(tokens).chunk(3, dim=-1)
-        if self.q_pool is not None:
-            query = self.q_pool(query.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        shape = query.shape
-        query, key, value = (
-            part.flatten(1, 2).unflatten(2, (self.heads, -1)).transpose(1, 2)
-            for part in (query, key, value)
-        )
-        if query.device.type == "cpu":
-            mixed = _attend(query.flatten(0, 1), key.flatten(0, 1), value.flatten(0, 1))
-            mixed = mixed.view(query.shape)
-        else:
-            mixed = F.scaled_dot_product_attention(query, key, value)
-        return self.proj(mixed.transpose(1, 2).reshape(shape))
-
-
-def _attend(query: Tensor, key: Tensor, value: Tensor, block: int = 600) -> Tensor:
-    """Attention of (B, N, C) queries over (B, M, C) keys and values."""
-    query = query * query.shape[-1] ** -0.5
-    if query.shape[1] <= block:
-        return (query @ key.mT).softmax(-1) @ value
-    parts = [
-        (rows @ keys.T).softmax(-1) @ values
-        for queries, keys, values in zip(query, key.contiguous(), value.contiguous(), strict=True)
-        for rows in queries.split(block)
-    ]
-    return torch.cat(parts).view(query.shape)
 
 
 def _timm_name(key: str) -> str:

@@ -1,26 +1,34 @@
 """Turn a training checkpoint into a safetensors file, without the optimiser and the log.
 
 With an `EMAHook`, mmengine saves the averaged weights as `state_dict`, so those are exported;
-what it calls `ema_state_dict` is the model that was being trained.
+what it calls `ema_state_dict` is the model that was being trained. With `--config`, the file is a
+whole model, which `--model` and `Proposer` take alone.
 """
 
 import argparse
 import sys
 from pathlib import Path
 
+from mmengine import Config
+
 from sampfx.errors import InputError
+from sampfx.io.configs import storable_config
 from sampfx.io.weights import read_weights, save_weights
 
-KEPT_META = ("dataset_meta", "cfg", "epoch", "iter", "seed")
+KEPT_META = ("dataset_meta", "cfg", "config", "tiles_large", "epoch", "iter", "seed")
 
 
 def export(source: Path, target: Path, config: Path | None, float16: bool) -> None:
     checkpoint = read_weights(source)
     meta = {key: value for key, value in checkpoint["meta"].items() if key in KEPT_META}
     if config is not None:
-        from mmengine import Config
-
-        meta["cfg"] = Config.fromfile(config, import_custom_modules=False).pretty_text
+        settings = Config.fromfile(config, import_custom_modules=False)
+        meta["cfg"] = settings.pretty_text
+        if settings.get("model") and settings.get("test_dataloader"):
+            try:
+                meta["config"] = storable_config(settings)
+            except InputError as error:
+                print(f"note: {target} will need its config beside it: {error}", file=sys.stderr)
     save_weights(target, checkpoint["state_dict"], meta, float16)
 
 

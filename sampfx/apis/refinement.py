@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 import sampfx.plugin  # noqa: F401
-from sampfx.apis.proposer import usable_device
+from sampfx.apis.backends.mmdet_model import usable_device
 from sampfx.errors import InputError
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.io.versions import file_state

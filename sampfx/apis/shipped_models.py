@@ -44,7 +44,13 @@ def shipped_models() -> list[ShippedModel]:
 
 
 def find_model(model: PathLike, checkpoint: PathLike | None = None) -> tuple[Path, PathLike]:
-    """Resolve a shipped model's name, or a config file, to a config and a checkpoint's name."""
+    """Resolve a model to its config and its checkpoint's name. One file may be both."""
+    if Path(model).suffix in (".safetensors", ".onnx"):
+        if not Path(model).is_file():
+            raise InputError(f"{model}: no such model file")
+        if checkpoint is not None:
+            raise InputError(f"{model} holds its own weights, and takes no checkpoint")
+        return Path(model), model
     if Path(model).is_file():
         if Path(model).suffix not in (".py", ".json", ".yaml", ".yml"):
             raise InputError(f"{model} is not a config; weights are given as the checkpoint")

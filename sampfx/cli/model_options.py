@@ -17,8 +17,9 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         default=DEFAULT_MODEL,
-        metavar="NAME_OR_CONFIG",
-        help="a name from `sampfx models`, or a config file (default: %(default)s)",
+        metavar="NAME_OR_FILE",
+        help="a name from `sampfx models`, a .safetensors or .onnx model, or a config "
+        "(default: %(default)s)",
     )
     add("--checkpoint", metavar="FILE", help="the config's trained weights")
     add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")

@@ -18,6 +18,12 @@ Detect = Callable[[Sequence[np.ndarray]], Sequence[Detections]]
 WHOLE_SIDE = 2048
 
 
+def check_scale(scale: float | None) -> None:
+    """Of a factor by which tiles are enlarged."""
+    if scale is not None and not 0 < scale <= 16:
+        raise InputError(f"the tiles' scale must be above 0 and at most 16; got {scale}")
+
+
 @dataclass(frozen=True)
 class Tiler(TileGrid):
     """A grid, and how the detections of its tiles become those of the photograph.

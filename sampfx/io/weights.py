@@ -77,6 +77,7 @@ def save_weights(
         path: Must end in ".safetensors".
         state_dict: The tensors, all finite.
         meta: Plain JSON values. mmdet looks for `dataset_meta` and `cfg`, the config's text.
+            With `config`, from `storable_config`, the file is a whole model.
         float16: Halve the size of matrices and kernels. Vectors stay as they are: they are small,
             and a variance may not fit.
     """

@@ -8,7 +8,8 @@ from pycocotools import mask as coco_mask
 
 import sampfx
 from sampfx.errors import InputError
-from sampfx.io.weights import save_weights
+from sampfx.io.configs import read_config, storable_config
+from sampfx.io.weights import read_weights, save_weights
 
 BOXES = [[10, 10, 40, 30], [50, 40, 70, 50], [4, 40, 20, 56]]
 
@@ -75,7 +76,7 @@ def test_wrong_model_is_named(model_files):
     config, checkpoint = model_files
     with pytest.raises(InputError, match="red.py needs a checkpoint"):
         sampfx.Proposer(config)
-    with pytest.raises(InputError, match="red.safetensors is not a config"):
+    with pytest.raises(InputError, match="red.safetensors holds only weights"):
         sampfx.Proposer(checkpoint)
     config.write_text(config.read_text().replace("RedRegions", "Unheard"))
     with pytest.raises(InputError, match="red.py.*Unheard"):
@@ -91,3 +92,36 @@ def test_wrong_model_is_named(model_files):
 def test_wrong_option_is_named(model_files, options):
     with pytest.raises(InputError, match=next(iter(options))):
         sampfx.Proposer(*model_files, **options)
+
+
+def with_config(model_files, **changes):
+    config, checkpoint = model_files
+    stored = storable_config(read_config(config))
+    stored["model"] |= changes
+    save_weights(checkpoint, read_weights(checkpoint)["state_dict"], {"config": stored})
+    return checkpoint
+
+
+def test_weights_with_their_config_are_a_whole_model(model_files, scene):
+    assert sampfx.Proposer(with_config(model_files))(scene).boxes[:3].tolist() == BOXES
+    with pytest.raises(InputError, match="takes no checkpoint"):
+        sampfx.Proposer(model_files[1], model_files[1])
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [{"type": "builtins.dict"}, {"type": "json"}, {"detector": "a.B"}, {"config": "mine.py"}],
+)
+def test_a_stored_config_names_no_code(model_files, changes):
+    with pytest.raises(InputError, match="red.safetensors.*names Python code"):
+        sampfx.Proposer(with_config(model_files, **changes))
+
+
+def test_top_lowers_the_work_of_a_model_that_has_a_budget(model_files):
+    def asked(**options):
+        return sampfx.Proposer(*model_files, top=2, **options).model.test_cfg.max_per_img
+
+    assert asked() == 4
+    config = model_files[0]
+    config.write_text(config.read_text().replace("refine=True", "refine=True, windows_per_mask=3"))
+    assert (asked(), asked(max_overlap=0.5)) == (2, 4)

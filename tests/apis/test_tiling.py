@@ -43,7 +43,7 @@ def test_tiles_find_each_object_once_and_whole(model_files, large):
 
 
 def test_a_shipped_model_tiles_a_large_photograph_unasked(model_files, large, monkeypatch, caplog):
-    monkeypatch.setattr("sampfx.apis.proposer.find_model", lambda *_: model_files)
+    monkeypatch.setattr("sampfx.apis.backends.find_model", lambda *_: model_files)
     assert sampfx.Proposer()(large).boxes.tolist() == BOXES
     assert "tiles of 160" in caplog.text
     assert BOXES[0] not in sampfx.Proposer(tile=0)(large).boxes.tolist()

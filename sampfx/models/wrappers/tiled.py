@@ -14,7 +14,7 @@ from mmengine.structures import InstanceData
 from sampfx.datasets.lazy_masks import LazyMasks, as_compact
 from sampfx.errors import InputError
 from sampfx.inference.detections import Detections
-from sampfx.inference.tiling import Tiler
+from sampfx.inference.tiling import Tiler, check_scale
 from sampfx.models.wrappers.base import DetectorWrapper
 from sampfx.structures.masks import CompactMasks
 
@@ -63,11 +63,8 @@ class PipelineTiler:
     ) -> None:
         self.tiler, steps = Tiler(**settings), steps_for_arrays(pipeline)
         self.whole_pipeline = Compose([TRANSFORMS.build(step) for step in steps])
-        if scale is not None:
-            if not 0 < scale <= 16:
-                raise InputError(f"the tiles' scale must be above 0 and at most 16; got {scale}")
-            resize = {"type": "Resize", "scale_factor": float(scale), "keep_ratio": True}
-            steps = [steps[0], resize, *(s for s in steps[1:] if "Resize" not in _kind(s))]
+        check_scale(scale)
+        steps = steps if scale is None else scaled_steps(steps, scale)
         self.tile_pipeline = Compose([TRANSFORMS.build(step) for step in steps])
 
     def predict(self, test_step: TestStep, image: np.ndarray) -> InstanceData:
@@ -92,6 +89,12 @@ def steps_for_arrays(pipeline: Sequence[dict]) -> list[dict]:
     return [{"type": "mmdet.LoadImageFromNDArray", "to_float32": to_float32}, *rest]
 
 
+def scaled_steps(steps: Sequence[dict], scale: float) -> list[dict]:
+    """Such steps, enlarging an image by a factor rather than to the model's size."""
+    resize = {"type": "Resize", "scale_factor": float(scale), "keep_ratio": True}
+    return [steps[0], resize, *(s for s in steps[1:] if "Resize" not in _kind(s))]
+
+
 def _kind(step: dict) -> str:
     return getattr(step["type"], "__name__", step["type"]).rpartition(".")[2]
 
@@ -100,10 +103,10 @@ def _detect(
     test_step: TestStep, pipeline: Compose, images: Sequence[np.ndarray]
 ) -> list[Detections]:
     samples = test_step(pseudo_collate([pipeline({"img": image}) for image in images]))
-    return [_as_arrays(sample.pred_instances, *images[0].shape[:2]) for sample in samples]
+    return [as_detections(sample.pred_instances, *images[0].shape[:2]) for sample in samples]
 
 
-def _as_arrays(found: InstanceData, height: int, width: int) -> Detections:
+def as_detections(found: InstanceData, height: int, width: int) -> Detections:
     boxes = get_box_tensor(found.bboxes).float().cpu().numpy()
     masks = None
     if "masks" in found:

@@ -3,9 +3,9 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,9 +14,13 @@ from sampfx.apis.proposals import Proposals
 from sampfx.apis.shipped_models import DEFAULT_MODEL
 from sampfx.errors import InputError
 from sampfx.inference.detections import Detections
+from sampfx.inference.prompts import checked_boxes, checked_points
 from sampfx.inference.tiling import Tiler, check_scale
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.structures.tiles import smallest_tile
+
+if TYPE_CHECKING:
+    from sampfx.models.prompting import EncodedPhoto
 
 logger = logging.getLogger(__name__)
 
@@ -30,6 +34,14 @@ MAX_TILES = 16
 class _Tiled:
     rgb: np.ndarray
     tiler: Tiler
+
+
+@dataclass(frozen=True, eq=False)
+class Encoded:
+    """What `Proposer.encode` gives. It stands in for the photograph in that proposer's calls."""
+
+    photo: "EncodedPhoto"
+    proposer: "Proposer" = field(repr=False)
 
 
 class Proposer:
@@ -92,10 +104,39 @@ class Proposer:
     def config(self) -> Any:
         return self._of_mmdet("config")
 
-    def __call__(self, image: ImageLike) -> Proposals:
-        """Propose objects in a file, a PIL image or an RGB array, as `as_rgb` takes them."""
+    def __call__(
+        self, image: ImageLike | Encoded, *, boxes: Any = None, points: Any = None
+    ) -> Proposals:
+        """Propose objects in an image as `as_rgb` takes it, or in what `encode` has made of one.
+
+        A prompt gets one mask, in the prompts' order, whatever `top` and `min_score` are.
+
+        Args:
+            boxes: (N, 4) xyxy, in the pixels of the upright photograph.
+            points: (N, 2) x and y, each on an object.
+        """
+        if boxes is not None and points is not None:
+            raise InputError("give boxes or points, not both: each prompt gets a mask of its own")
+        if boxes is not None or points is not None:
+            return self._prompted(self.encode(image).photo, boxes, points)
+        if isinstance(image, Encoded):
+            photo = self.encode(image).photo
+            prepared = self.prepare(photo.rgb)
+            is_tiled = isinstance(prepared, _Tiled)
+            return self.predict(prepared) if is_tiled else self._choose(photo.whole.proposals())
         path = image if isinstance(image, str | os.PathLike) else None
         return self.predict(self.prepare(as_rgb(image), path))
+
+    def encode(self, image: ImageLike | Encoded) -> Encoded:
+        """Do the slow part of a call once, for any number of prompts on one photograph."""
+        if isinstance(image, Encoded):
+            if image.proposer is not self:
+                raise InputError("this photograph was encoded by another Proposer")
+            return image
+        model, rgb = self.model, as_rgb(image).copy()  # the caller may reuse its array
+        from sampfx.models.prompting import EncodedPhoto
+
+        return Encoded(EncodedPhoto(model, rgb, self.backend.prepare), self)
 
     def prepare(self, rgb: np.ndarray, path: PathLike | None = None) -> Any:
         """The first half of a call: the test pipeline. It may run on another thread."""
@@ -119,6 +160,14 @@ class Proposer:
         options = self.top, self.min_score, self.max_overlap
         tiling = self.tile, self.backend.tiles_large, self._tiling, self._scale
         return self.backend.fingerprint(options, tiling)
+
+    def _prompted(self, photo: "EncodedPhoto", boxes: Any, points: Any) -> Proposals:
+        if points is None:
+            found = photo.from_boxes(checked_boxes(boxes, photo.size))
+        else:
+            found = photo.from_points(checked_points(points, photo.size))
+        assert found.masks is not None
+        return Proposals(found.boxes, found.scores, found.masks, threshold=0.0)
 
     def _choose(self, found: Detections) -> Proposals:
         assert found.masks is not None

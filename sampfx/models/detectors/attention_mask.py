@@ -156,14 +156,22 @@ class AttentionMask(ProposalStage, BaseDetector):
 
     @torch.no_grad()
     def start(
-        self, images: Tensor, samples: SampleList, rescale: bool = True
+        self,
+        images: Tensor,
+        samples: SampleList,
+        rescale: bool = True,
+        encoded: Encoding | None = None,
     ) -> list[Callable[[], DetDataSample]]:
-        """Run the network. Each image's host work is returned, and may run on any thread."""
+        """Run the network. Each image's host work is returned, and may run on any thread.
+
+        Args:
+            encoded: The encoding of these images, if they have one size and it is at hand.
+        """
         jobs, budget = {}, self.budget()
         for index, group in by_padded_size(images, samples):
             own = [samples[n] for n in index]
             refiner = self.refiner(group, own)
-            encoding = self.encode(group, own)
+            encoding = encoded or self.encode(group, own)
             tensors = self.outputs(encoding, self.decode(encoding, budget), budget.outlines)
             outputs = Outputs.of_batch(download(tensors), encoding.pyramid.fine_stride)
             for k, n in enumerate(index):

@@ -1,0 +1,179 @@
+"""Masks for boxes and points, from one encoding. A prompt only replaces the SOAM's windows.
+
+Shapes: N prompts; K windows over each point. Boxes are xyxy.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmengine.dataset import pseudo_collate
+from torch import Tensor
+
+from sampfx.errors import InputError
+from sampfx.inference.detections import Detections
+from sampfx.inference.outputs import Outputs, draw_masks
+from sampfx.inference.prompts import closer_views, cut_to, within_boxes
+from sampfx.models.detectors.attention_mask import AttentionMask
+from sampfx.models.proposal_stage import fitted_boxes
+from sampfx.models.transfers import download, upload
+from sampfx.models.window_heads.dynamic_head import DynamicWindowHead
+from sampfx.models.wrappers.base import unwrapped
+from sampfx.models.wrappers.tiled import as_detections
+from sampfx.ops.boxes import centres, sides
+from sampfx.structures.frame import Frame
+from sampfx.structures.masks import CompactMasks
+from sampfx.structures.windows import PROMPTED, WindowMasks, Windows, scaled_boxes
+
+# A test pipeline: from an RGB image to its input, at the model's size or enlarged by `scale=`.
+Prepare = Callable[..., dict[str, Any]]
+
+WINDOWS_PER_POINT = 16
+# So many prompts are read at a time, which bounds the memory.
+CHUNK = 256
+# The closer views of a photograph that are kept for later prompts.
+KEPT_VIEWS = 8
+
+
+def promptable(model: Any) -> AttentionMask:
+    """The detector inside a model, if it takes prompts."""
+    detector = unwrapped(model)
+    if isinstance(detector, AttentionMask) and isinstance(detector.window_head, DynamicWindowHead):
+        return detector
+    raise InputError(
+        f"this {type(detector).__name__} takes no prompts: they need a DynamicWindowHead, "
+        "as sampfx-tiny has"
+    )
+
+
+class View:
+    """One input of the network, encoded. Prompts and masks are in the pixels of its original."""
+
+    @torch.no_grad()
+    def __init__(self, model: AttentionMask, prepared: dict[str, Any]) -> None:
+        data = model.data_preprocessor(pseudo_collate([prepared]), False)
+        self.model, (self.sample,) = model, data["data_samples"]
+        self.frame = Frame.unpadded(self.sample.metainfo)
+        self.encoding = model.encode(data["inputs"], [self.sample])
+        # Downloaded for the first prompt alone.
+        self._fine_map: dict[str, np.ndarray] = {}
+        self._to_input = 1 / self.frame.factors(self.frame.photo)
+
+    def proposals(self) -> Detections:
+        """What the model finds without a prompt."""
+        images, samples = self.encoding.images, [self.sample.new()]
+        (finish,) = self.model.start(images, samples, encoded=self.encoding)
+        return as_detections(finish().pred_instances, *self.frame.photo)
+
+    @torch.no_grad()
+    def from_boxes(self, boxes: np.ndarray) -> Detections:
+        """The object that fills each of (N, 4) boxes."""
+        with self.model.autocast(self.encoding.images):
+            masks = self._segment(upload(boxes * self._to_input, self.encoding.images))
+        drawn, scores = self._draw(masks)
+        return _detections(within_boxes(drawn, boxes), scores)
+
+    @torch.no_grad()
+    def boxes_at(self, points: np.ndarray) -> np.ndarray:
+        """The (N, 4) box of the best object that covers each of (N, 2) points."""
+        model, pyramid, windows = self.model, self.encoding.pyramid, self.encoding.attention.windows
+        places = upload(points * self._to_input[:2], pyramid.fine)
+        inner = scaled_boxes(windows.boxes, 1 / model.window_head.margin)
+        middles, halves, parts = centres(inner), sides(inner) / 2, []
+        for place in places:
+            over = ((place - middles).abs() <= halves).all(1)
+            own = replace(windows, scores=windows.scores.masked_fill(~over, -1))
+            parts.append(model.select(own, WINDOWS_PER_POINT, 1))
+        with model.autocast(self.encoding.images):
+            masks = model.window_head.segment(pyramid, Windows.join(parts, 1))
+        places = places.repeat_interleave(len(parts[0]), 0)
+        grid = 2 * (places - centres(masks.boxes)) / sides(masks.boxes)
+        logits = F.grid_sample(masks.logits[:, None], grid[:, None, None], align_corners=False)
+        covers = logits.flatten().sigmoid()
+        best = masks.best(1, len(points), masks.scores * covers + (covers > 0.5))
+        boxes = fitted_boxes(best, model.test_cfg.window_growth).cpu().numpy() / self._to_input
+        pixels = np.hstack([points - 0.5, points + 0.5])
+        boxes = np.hstack([np.minimum(boxes, pixels)[:, :2], np.maximum(boxes, pixels)[:, 2:]])
+        return cut_to(boxes, self.frame.photo)
+
+    def _segment(self, boxes: Tensor) -> WindowMasks:
+        zeros = torch.zeros(len(boxes), dtype=torch.int64, device=boxes.device)
+        windows = self.model.windows_around(boxes, Windows(boxes, zeros, zeros, zeros + 1.0))
+        return self.model.window_head.segment(self.encoding.pyramid, windows, PROMPTED)
+
+    def _draw(self, masks: WindowMasks) -> tuple[CompactMasks, np.ndarray]:
+        tensors = self.model.outputs(self.encoding, masks, len(masks))
+        if "fine_map" in tensors:
+            fine_map = {"fine_map": tensors.pop("fine_map")}
+            self._fine_map = self._fine_map or download(fine_map)
+        arrays = download(tensors) | self._fine_map
+        (outputs,) = Outputs.of_batch(arrays, self.encoding.pyramid.fine_stride)
+        soft = outputs.redrawn(outputs.coarse(), np.arange(len(masks)))
+        return draw_masks(soft, self.frame, self.frame.photo, self.model.test_cfg), outputs.scores
+
+
+class EncodedPhoto:
+    """An (H, W, 3) RGB photograph with the encoding of its `whole`, for any number of prompts.
+
+    If the network sees it much reduced, a tiny object is read from a closer view, which is encoded
+    when it is first needed. Each prompt gets one mask, never empty, in the prompts' order.
+    """
+
+    def __init__(self, model: Any, rgb: np.ndarray, prepare: Prepare) -> None:
+        self.model, self.rgb, self._prepare = promptable(model), rgb, prepare
+        self.whole = View(self.model, prepare(rgb))
+        self.size = self.whole.frame.photo
+        self._closer: dict[tuple[int, ...], View] = {}
+
+    def __repr__(self) -> str:
+        return f"EncodedPhoto({self.size[1]}x{self.size[0]} pixels)"
+
+    def from_boxes(self, boxes: np.ndarray) -> Detections:
+        """(N, 4) boxes, each with an area in the photograph."""
+        parts, order = [CompactMasks.empty(*self.size)], [np.zeros(0, np.int64)]
+        scores = np.zeros(len(boxes), np.float32)
+        for index, view, shift in self._by_view(boxes):
+            found = view.from_boxes(cut_to(boxes[index] - shift, view.frame.photo))
+            assert found.masks is not None
+            parts.append(found.masks.crop((0, 0, *self.size[::-1]) - shift))
+            order.append(index)
+            scores[index] = found.scores
+        return _detections(CompactMasks.cat(parts)[np.concatenate(order).argsort()], scores)
+
+    def from_points(self, points: np.ndarray) -> Detections:
+        """(N, 2) points in the photograph."""
+        boxes = np.zeros((len(points), 4))
+        for index in _chunks(np.arange(len(points))):
+            boxes[index] = self.whole.boxes_at(points[index])
+        for index, view, shift in self._by_view(boxes.copy()):
+            if view is not self.whole:
+                boxes[index] = view.boxes_at(points[index] - shift[:2]) + shift
+        return self.from_boxes(boxes)
+
+    def _by_view(self, boxes: np.ndarray) -> Iterator[tuple[np.ndarray, View, np.ndarray]]:
+        """The positions of some boxes, the view to read them from, and its (4,) offset."""
+        scale = max(self.whole.frame.input) / max(self.size)
+        views, which = np.unique(closer_views(boxes, self.size, scale), axis=0, return_inverse=True)
+        for n, row in enumerate(views):
+            view = self._closer_view(*row.tolist()) if row.any() else self.whole
+            for index in _chunks(np.flatnonzero(which == n)):
+                yield index, view, np.tile(row[:2], 2)
+
+    def _closer_view(self, *place: int) -> View:
+        if (view := self._closer.pop(place, None)) is None:
+            left, top, right, bottom, factor = place
+            crop = np.ascontiguousarray(self.rgb[top:bottom, left:right])
+            view = View(self.model, self._prepare(crop, scale=1 / factor))
+        self._closer = dict([*self._closer.items(), (place, view)][-KEPT_VIEWS:])
+        return view
+
+
+def _chunks(index: np.ndarray) -> list[np.ndarray]:
+    return [index[start : start + CHUNK] for start in range(0, len(index), CHUNK)]
+
+
+def _detections(masks: CompactMasks, scores: np.ndarray) -> Detections:
+    return Detections(masks.boxes, scores, np.zeros(len(masks), np.int64), masks)

@@ -1,0 +1,123 @@
+import numpy as np
+import pytest
+import torch
+from skimage import draw
+
+import sampfx
+from sampfx.errors import InputError
+from sampfx.inference.prompts import closer_views
+
+BOXES = np.array([[300, 40, 420, 160], [30, 30, 90, 90], [100, 120, 260, 220]])
+COLOURS = [(200, 30, 30), (30, 60, 200), (30, 160, 40)]
+
+
+def scene_of(size, boxes):
+    """Ellipses that fill the boxes, and their masks."""
+    image, masks = np.full((*size, 3), 225, np.uint8), np.zeros((len(boxes), *size), bool)
+    for mask, (left, top, right, bottom), colour in zip(masks, boxes, COLOURS, strict=False):
+        centre = (top + bottom - 1) / 2, (left + right - 1) / 2
+        mask[draw.ellipse(*centre, (bottom - top) / 2, (right - left) / 2)] = True
+        image[mask] = colour
+    return image, masks
+
+
+def ious(found, masks):
+    return (found.masks & masks).sum((1, 2)) / (found.masks | masks).sum((1, 2))
+
+
+@pytest.fixture(scope="module")
+def proposer():
+    proposer = sampfx.Proposer(top=50, tile=0)
+    # Half the usual size, for speed.
+    prepare = proposer.backend.prepare
+    proposer.backend.prepare = lambda rgb, path=None, scale=None: prepare(
+        rgb, path, scale or 448 / max(rgb.shape)
+    )
+    return proposer
+
+
+@pytest.fixture(scope="module")
+def encoded(proposer):
+    return proposer.encode(scene_of((240, 448), BOXES)[0])
+
+
+@pytest.fixture
+def encodings(proposer, monkeypatch):
+    """The height and width of each input that is encoded from here on."""
+    seen, encode = [], proposer.model.encode
+    monkeypatch.setattr(
+        proposer.model, "encode", lambda x, *a: seen.append(x.shape[2:]) or encode(x, *a)
+    )
+    return seen
+
+
+def test_each_box_and_point_gets_its_objects_mask_without_a_new_encoding(
+    proposer, encoded, encodings
+):
+    masks, centres = scene_of((240, 448), BOXES)[1], (BOXES[:, :2] + BOXES[:, 2:]) / 2
+    assert ious(proposer(encoded, boxes=BOXES), masks).min() > 0.9
+    assert ious(proposer(encoded, points=torch.tensor(centres)), masks).min() > 0.9
+    assert ious(proposer(encoded, boxes=BOXES[1].tolist()), masks[1:2]) > 0.9
+    assert proposer(encoded, boxes=[]).masks.shape == (0, 240, 448)
+    assert len(proposer(encoded, points=np.zeros((0, 2)))) == 0
+    assert not encodings
+
+
+def test_an_encoding_stands_in_for_its_photograph(proposer, encoded):
+    plain = proposer(scene_of((240, 448), BOXES)[0])
+    for _ in range(2):
+        assert proposer(encoded).to_coco() == plain.to_coco()
+
+
+def test_a_sound_prompt_never_gets_an_empty_mask(proposer, encoded):
+    boxes = np.array([[5.2, 200.2, 5.4, 200.4], [0, 230, 448, 231], [440, 230, 900, 900]])
+    found = proposer(encoded, boxes=boxes)
+    assert found.compact.areas.all() and (found.boxes[:, :2] >= boxes[:, :2] - 2).all()
+    assert proposer(encoded, points=[[0, 0], [448, 240], [280, 10]]).compact.areas.all()
+
+
+@pytest.mark.parametrize(
+    ("prompts", "message"),
+    [
+        (dict(boxes=[[0, 0, 9, 9], [300, 40, 120, 120]]), r"boxes\[1\].*x1 < x2"),
+        (dict(boxes=[[500, 0, 600, 9]]), "outside the photograph of 448x240"),
+        (dict(boxes=[[0.1, 0.2, 0.5, 0.6]]), "in pixels"),
+        (dict(boxes=[[0, 0, np.nan, 9]]), "not finite"),
+        (dict(boxes=[[0, 0, 9, 9, 0.9]]), r"shape \(N, 4\)"),
+        (dict(boxes=[[0, 0, 9, 9], [1]]), "rows of 4 numbers"),
+        (dict(points=[[100, 400]]), "a point is x, y"),
+        (dict(points="cup"), "rows of 2 numbers"),
+        (dict(points=[5, 5], boxes=[0, 0, 9, 9]), "not both"),
+    ],
+)
+def test_a_bad_prompt_is_named(proposer, encoded, prompts, message):
+    with pytest.raises(InputError, match=message):
+        proposer(encoded, **prompts)
+
+
+def test_other_models_refuse_prompts_and_encodings(model_files, scene, encoded):
+    other = sampfx.Proposer(*model_files)
+    with pytest.raises(InputError, match="RedRegions takes no prompts"):
+        other(scene, boxes=[[10, 10, 40, 30]])
+    with pytest.raises(InputError, match="another Proposer"):
+        other(encoded)
+
+
+def test_a_tiny_box_in_a_large_photograph_is_read_from_one_closer_view(proposer, encodings):
+    boxes = np.array([[3000, 150, 3040, 180], [500, 20, 900, 280], [3060, 150, 3090, 190]])
+    image, masks = scene_of((300, 4000), boxes)
+    encoded = proposer.encode(image)
+    for _ in range(2):
+        assert ious(proposer(encoded, boxes=boxes), masks).min() > 0.85
+    assert encodings == [(64, 448), (320, 448)]
+
+
+def test_a_closer_view_holds_its_boxes_window():
+    rng, size = np.random.default_rng(0), (5000, 7001)
+    starts = rng.uniform(0, 1, (3000, 2)) * (6701, 4700)
+    boxes = np.hstack([starts, starts + rng.uniform(1, 300, (3000, 1))])
+    views = closer_views(boxes, size, 0.128)
+    closer = views.any(1)
+    assert (closer == (boxes[:, 2] - boxes[:, 0] < 250)).all()
+    assert ((boxes - views[:, :4]) * (1, 1, -1, -1) >= 0)[closer].all()
+    assert (views[:, 2:4] <= size[::-1]).all() and not closer_views(boxes, size, 0.7).any()

@@ -29,7 +29,7 @@ unless box_labels/objects.json teacher/outline_boxes.py "$work/$first/iter_2400.
     configs/sampfx/$first.py "$work/box_labels"
 unless model_labels.json teacher/grade_objects.py "$annotations" "$work/model_labels.json" \
     "$work"/{grid,box}_labels/objects.json
-train sampfx-tiny_coarse_coco-subset 9000
+train sampfx-tiny_coarse_coco-subset 11000
 train sampfx-tiny 1500
 "$python" tools/export_weights.py "$work/sampfx-tiny/iter_1500.pth" "$work/sampfx-tiny.safetensors" \
     --float16 --config configs/sampfx/sampfx-tiny.py

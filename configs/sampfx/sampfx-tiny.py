@@ -28,7 +28,7 @@ model = dict(
     ),
 )
 
-load_from = _base_.work_dirs + "/sampfx-tiny_coarse_coco-subset/iter_9000.pth"
+load_from = _base_.work_dirs + "/sampfx-tiny_coarse_coco-subset/iter_11000.pth"
 train_dataloader = dict(
     dataset=dict(pipeline=[*_base_.train_pipeline[:2], _base_.large, _base_.train_pipeline[3]]),
 )

@@ -16,7 +16,7 @@ from sampfx.io.result_writing import to_records
 from sampfx.ops.boxes import box_iou, enlarged, sides
 
 # The boxes of each image, by the longer side in pixels of the input up to which they count.
-BOXES = {48: 50, 112: 32, 256: 14, np.inf: 4}
+BOXES = {48: 56, 112: 40, 256: 20, np.inf: 6}
 MAX_OVERLAP, MIN_AGREEMENT = 0.5, 0.55
 # A box always gets some mask, so its score says less than a point's.
 DISCOUNT = 0.9
@@ -33,7 +33,7 @@ def main() -> None:
         view = photographs.view(loaded, config.views[0])
         with model.autocast(view.maps[0]):
             windows = model.attend(model.neck(view.maps)).windows
-        windows = model.select(windows, 600, 1)
+        windows = model.select(windows, 800, 1)
         boxes = enlarged(
             windows.boxes[windows.scores >= 0].cpu().numpy(), 1 / model.soam_head.margin
         )

@@ -1,16 +1,19 @@
 """What a `Proposer` returns."""
 
+import io
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 from sampfx.errors import InputError
 from sampfx.inference.objects import choose_objects
 from sampfx.io.images import ImageLike, as_rgb
 from sampfx.io.result_writing import to_records
 from sampfx.structures.masks import CompactMasks
-from sampfx.visualization.overlay import choose_distinct, draw_masks
+from sampfx.structures.patches import patches
+from sampfx.visualization.overlay import draw_masks, thumbnail_size
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -25,6 +28,8 @@ class Proposals:
         classes: The names of the model's classes.
         category_ids: Their ids in COCO results. By default they count from 1.
         threshold: The score from which a proposal is an object, if the model has learnt it.
+            It is 0 where all are objects, as those of `objects` and of prompts are.
+        preview: A small copy of the photograph, on which a notebook shows them.
     """
 
     boxes: np.ndarray
@@ -34,6 +39,7 @@ class Proposals:
     classes: tuple[str, ...] = ()
     category_ids: tuple[int | str, ...] = ()
     threshold: float | None = None
+    preview: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -72,11 +78,46 @@ class Proposals:
             kept = kept[self.scores[kept].astype(np.float64) >= min_score]
         return self[kept]
 
-    def objects(self, min_area: float | None = None, max_area: float | None = None) -> "Proposals":
-        """One mask for each object with an area in this range of pixels. No two share a pixel."""
-        kept, masks = choose_objects(self.compact, self.scores, self.threshold, min_area, max_area)
+    def objects(
+        self,
+        min_area: float | None = None,
+        max_area: float | None = None,
+        min_score: float | None = None,
+    ) -> "Proposals":
+        """One mask for each object, without backgrounds, parts and clumps. No two share a pixel.
+
+        Args:
+            min_area: In pixels. What lies outside this and `max_area` is no object, so a limit
+                also settles whether a whole or its parts are wanted.
+            min_score: Takes the place of the threshold that the model or the image suggests.
+        """
+        check_selection(min_score=min_score)
+        limits = min_area, max_area, min_score
+        kept, masks = choose_objects(self.compact, self.scores, self.threshold, *limits)
         # Each of these is an object, so choosing again changes nothing.
         return replace(self[kept], boxes=masks.boxes, compact=masks, threshold=0.0)
+
+    def label_map(self) -> np.ndarray:
+        """(H, W) int32: n + 1 on mask n, and 0 elsewhere. A shared pixel goes to the first."""
+        labels = np.zeros((self.compact.height, self.compact.width), np.int32)
+        for number, (window, inside) in enumerate(patches(self.compact), 1):
+            labels[window][inside & (labels[window] == 0)] = number
+        return labels
+
+    def to_supervision(self) -> Any:
+        """As `supervision.Detections`, with dense masks. Without classes, each `class_id` is 0."""
+        try:
+            import supervision
+        except ModuleNotFoundError as error:
+            raise ImportError("to_supervision needs `pip install supervision`") from error
+        labels = np.zeros(len(self), np.int64) if self.labels is None else self.labels
+        return supervision.Detections(
+            xyxy=self.boxes.copy(),
+            mask=self.masks,
+            confidence=self.scores.copy(),
+            class_id=labels.copy(),
+            data={"class_name": np.array(self.classes or ["object"])[labels]},
+        )
 
     def to_coco(self, image_id: int | str = 0, file_name: str = "") -> list[dict[str, Any]]:
         """COCO results, ready for JSON: `bbox` is x, y, width, height, `segmentation` an RLE."""
@@ -84,10 +125,11 @@ class Proposals:
         if self.labels is not None:
             for record, label in zip(records, self.labels.tolist(), strict=True):
                 record["category_id"] = self.category_ids[label] if self.category_ids else label + 1
+                record["category_name"] = self.classes[label]
         return records
 
     def draw(self, image: ImageLike, every: bool = False) -> np.ndarray:
-        """Fill and outline the best few distinct proposals, or `every` one, on their photograph.
+        """Fill and outline all objects, or `every` proposal, on their photograph.
 
         Returns:
             RGB uint8, reduced if the photograph is large.
@@ -95,5 +137,24 @@ class Proposals:
         rgb = as_rgb(image)
         if rgb.shape[:2] != (self.compact.height, self.compact.width):
             raise InputError(f"cannot draw {self} on an image of {rgb.shape[1]}x{rgb.shape[0]}")
-        shown = self if every else self[choose_distinct(self.compact, self.scores)]
-        return draw_masks(rgb, shown.compact)
+        return draw_masks(rgb, self.compact if every else self._shown())
+
+    def _repr_png_(self) -> bytes:
+        """What a notebook shows. Without a `preview`, the ground is grey."""
+        size, file = thumbnail_size(self.compact.height, self.compact.width), io.BytesIO()
+        ground = np.full((*size, 3), 128, np.uint8) if self.preview is None else self.preview
+        Image.fromarray(draw_masks(ground, self._shown().resize(*size))).save(file, "PNG")
+        return file.getvalue()
+
+    def _shown(self) -> CompactMasks:
+        return (self if self.threshold == 0 else self.objects()).compact
+
+
+def check_selection(
+    top: int | None = None, min_score: float | None = None, max_overlap: float | None = None
+) -> None:
+    if top is not None and top < 1:
+        raise InputError(f"top must be at least 1; got {top}")
+    for name, value in (("min_score", min_score), ("max_overlap", max_overlap)):
+        if value is not None and not 0 <= value <= 1:
+            raise InputError(f"{name} must lie between 0 and 1; got {value}")

@@ -3,14 +3,14 @@
 import logging
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from sampfx.apis.backends import open_backend
-from sampfx.apis.proposals import Proposals
+from sampfx.apis.proposals import Proposals, check_selection
 from sampfx.apis.shipped_models import DEFAULT_MODEL
 from sampfx.errors import InputError
 from sampfx.inference.detections import Detections
@@ -18,6 +18,7 @@ from sampfx.inference.prompts import checked_boxes, checked_points
 from sampfx.inference.tiling import Tiler, check_scale
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.structures.tiles import smallest_tile
+from sampfx.visualization.overlay import thumbnail
 
 if TYPE_CHECKING:
     from sampfx.models.prompting import EncodedPhoto
@@ -42,6 +43,7 @@ class Encoded:
 
     photo: "EncodedPhoto"
     proposer: "Proposer" = field(repr=False)
+    preview: np.ndarray = field(repr=False)
 
 
 class Proposer:
@@ -75,11 +77,7 @@ class Proposer:
         refine: bool = True,
         device: str | None = None,
     ) -> None:
-        if top is not None and top < 1:
-            raise InputError(f"top must be at least 1; got {top}")
-        for name, value in (("min_score", min_score), ("max_overlap", max_overlap)):
-            if value is not None and not 0 <= value <= 1:
-                raise InputError(f"{name} must lie between 0 and 1; got {value}")
+        check_selection(top, min_score, max_overlap)
         self.top, self.min_score, self.max_overlap = top, min_score, max_overlap
         self.backend = open_backend(model, checkpoint, device, {} if refine else {"refine": False})
         self.device, self.tile, self._has_warned = self.backend.device, tile, False
@@ -104,6 +102,11 @@ class Proposer:
     def config(self) -> Any:
         return self._of_mmdet("config")
 
+    @property
+    def classes(self) -> tuple[str, ...]:
+        """The names that its proposals' labels stand for; none if they have no labels."""
+        return ()
+
     def __call__(
         self, image: ImageLike | Encoded, *, boxes: Any = None, points: Any = None
     ) -> Proposals:
@@ -118,14 +121,17 @@ class Proposer:
         if boxes is not None and points is not None:
             raise InputError("give boxes or points, not both: each prompt gets a mask of its own")
         if boxes is not None or points is not None:
-            return self._prompted(self.encode(image).photo, boxes, points)
-        if isinstance(image, Encoded):
+            image = self.encode(image)
+            found = self._prompted(image.photo, boxes, points)
+        elif isinstance(image, Encoded):
             photo = self.encode(image).photo
             prepared = self.prepare(photo.rgb)
             is_tiled = isinstance(prepared, _Tiled)
-            return self.predict(prepared) if is_tiled else self._choose(photo.whole.proposals())
-        path = image if isinstance(image, str | os.PathLike) else None
-        return self.predict(self.prepare(as_rgb(image), path))
+            found = self.predict(prepared) if is_tiled else self._choose(photo.whole.proposals())
+        else:
+            path, rgb = image if isinstance(image, str | os.PathLike) else None, as_rgb(image)
+            return replace(self.predict(self.prepare(rgb, path)), preview=thumbnail(rgb))
+        return replace(found, preview=image.preview)
 
     def encode(self, image: ImageLike | Encoded) -> Encoded:
         """Do the slow part of a call once, for any number of prompts on one photograph."""
@@ -136,7 +142,7 @@ class Proposer:
         model, rgb = self.model, as_rgb(image).copy()  # the caller may reuse its array
         from sampfx.models.prompting import EncodedPhoto
 
-        return Encoded(EncodedPhoto(model, rgb, self.backend.prepare), self)
+        return Encoded(EncodedPhoto(model, rgb, self.backend.prepare), self, thumbnail(rgb))
 
     def prepare(self, rgb: np.ndarray, path: PathLike | None = None) -> Any:
         """The first half of a call: the test pipeline. It may run on another thread."""

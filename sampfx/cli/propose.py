@@ -1,13 +1,16 @@
 """`sampfx propose`"""
 
 import argparse
+from functools import partial
 from pathlib import Path
 
 import sampfx
+from sampfx.apis.choice import Choice
 from sampfx.cli.model_options import add_model_arguments
 from sampfx.cli.run_options import add_run_arguments, exit_status, start_run
 from sampfx.errors import InputError
 from sampfx.io.result_writing import PICTURES_FOLDER
+from sampfx.runs.counts import COUNTS_NAME, count_table
 from sampfx.runs.propose import propose_files
 from sampfx.runs.sources import sources_in, sources_of
 
@@ -17,6 +20,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("paths", nargs="*", metavar="PHOTO_OR_FOLDER", help="folders include their subfolders")
     add("-o", "--out", type=Path, required=True, help="folder for proposals.json and pictures")
     add_model_arguments(parser)
+    add("--objects", action="store_true", help=f"keep one mask per object, and write {COUNTS_NAME}")
+    add("--min-area", type=float, metavar="PIXELS", help="the smallest of those objects")
+    add("--max-area", type=float, metavar="PIXELS", help="the largest of those objects")
     add("--top", type=int, metavar="N", help="proposals per image (default: the model's number)")
     add("--min-score", type=float, metavar="S", help="drop proposals that score less")
     add(
@@ -50,6 +56,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    choice = Choice(
+        args.objects, args.top, args.min_score, args.max_overlap, args.min_area, args.max_area
+    )
     if args.annotations:
         sources = sources_of(args.annotations, args.paths)
     elif args.paths:
@@ -61,18 +70,19 @@ def run(args: argparse.Namespace) -> int:
     proposer = sampfx.Proposer(
         args.model,
         args.checkpoint,
-        top=args.top,
-        min_score=args.min_score,
-        max_overlap=args.max_overlap,
+        **choice.for_proposer(),
         tile=args.tile,
         tile_scale=args.tile_scale,
         refine=args.refine,
         device=args.device,
     )
     inputs = [args.annotations] if args.annotations else []
-    summary = propose_files(proposer, sources, options, args.pictures, inputs=inputs)
+    further = {COUNTS_NAME: partial(count_table, proposer.classes)} if args.objects else {}
+    summary = propose_files(proposer, sources, options, args.pictures, further, inputs, choice)
     if summary and summary.results:
         print(f"Proposals for {summary}")
+        if args.objects:
+            print(f"Counts: {args.out / COUNTS_NAME}")
         if args.pictures:
             print(f"Pictures: {args.out / PICTURES_FOLDER}")
     return exit_status(summary)

@@ -1,5 +1,7 @@
 """From overlapping proposals to one mask per object.
 
+Scores are only compared within an image, since their level differs between models and scenes.
+
 Shapes: N proposals with (N,) scores, in any order; K objects.
 """
 
@@ -18,6 +20,7 @@ def choose_objects(
     threshold: float | None = None,
     min_area: float | None = None,
     max_area: float | None = None,
+    min_score: float | None = None,
 ) -> tuple[np.ndarray, CompactMasks]:
     """Choose one mask for each object.
 
@@ -25,18 +28,26 @@ def choose_objects(
         threshold: The score from which a proposal is an object, for a model that knows it. A higher
             one gives the start of what a lower one gives. None judges the image by itself.
         min_area: In pixels. This and `max_area` hold for the masks that are returned.
+        min_score: Takes the place of the threshold, be it the model's or the image's.
 
     Returns:
         Their (K,) positions, best first, and their masks, of which no two share a pixel.
     """
     low, high = area_range(min_area, max_area)
-    if threshold is None:
-        threshold = scores.max(initial=0) / 2
-    fitting = (masks.areas >= low) & (masks.areas <= high)
     order = np.argsort(-scores, kind="stable")
-    order = order[(fitting & (scores.astype(np.float64) >= threshold))[order]]
+    order = order[((masks.areas >= low) & (masks.areas <= high))[order]]
+    if threshold is None:
+        order = order[likely_objects(masks[order], scores[order].astype(np.float64), min_score)]
+    else:
+        least = threshold if min_score is None else min_score
+        order = order[scores[order].astype(np.float64) >= least]
     kept, separate = without_shared_pixels(masks[order], low)
-    return order[kept], separate
+    ranks = np.argsort(-scores[order[kept]], kind="stable")
+    return order[kept][ranks], separate[ranks]
+
+
+def likely_objects(masks: CompactMasks, scores: np.ndarray, min_score: float | None) -> np.ndarray:
+    return np.flatnonzero(scores >= (scores.max(initial=0) / 2 if min_score is None else min_score))
 
 
 def area_range(min_area: float | None, max_area: float | None) -> tuple[float, float]:

@@ -10,11 +10,15 @@ from sampfx.io.images import PathLike
 
 
 def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Write UTF-8. None and NaN are empty; text that could pass for a formula gets a leading '."""
+    with atomic_file(path) as file:
+        file.write(csv_bytes(header, rows))
+
+
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    """UTF-8. None and NaN are empty; text that could pass for a formula gets a leading '."""
     text = io.StringIO()
     csv.writer(text).writerows([_cell(value) for value in row] for row in (header, *rows))
-    with atomic_file(path) as file:
-        file.write(text.getvalue().encode(errors="backslashreplace"))
+    return text.getvalue().encode(errors="backslashreplace")
 
 
 def _cell(value: object) -> object:

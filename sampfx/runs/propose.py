@@ -14,23 +14,38 @@ from PIL import Image
 from sampfx.errors import ImageError, InputError
 from sampfx.io.digests import digest
 from sampfx.io.images import PathLike, read_image
-from sampfx.io.result_writing import PICTURES_FOLDER, RESULTS_NAME, ResultShards, has_our_layout
+from sampfx.io.result_writing import (
+    MAX_IMAGES_WITHOUT_SHARDS,
+    PICTURES_FOLDER,
+    RESULTS_NAME,
+    ResultShards,
+    has_our_layout,
+)
 from sampfx.io.versions import file_state
 from sampfx.ops.threads import map_ahead
 from sampfx.runs.memory import within_memory
 from sampfx.runs.sharded_run import Further, RunOptions, RunSummary, ShardedRun
 from sampfx.runs.sources import Source
+from sampfx.runs.stored_proposals import StoredProposals
 
 
 class Proposer(Protocol):
     """What a run needs of a model, as `sampfx.Proposer` has it."""
 
-    min_score: float | None
-    max_overlap: float | None
-
     def fingerprint(self) -> str: ...
     def prepare(self, rgb: np.ndarray, path: PathLike | None = None) -> Any: ...
     def predict(self, prepared: Any) -> Any: ...
+
+
+class Choice(Protocol):
+    """What a run keeps of each photograph's proposals. Its `repr` tells it from any other."""
+
+    @property
+    def objects(self) -> bool: ...
+    @property
+    def shows_all(self) -> bool: ...
+    def restored(self, fields: dict[str, Any]) -> Any: ...
+    def __call__(self, found: Any) -> Any: ...
 
 
 @dataclass
@@ -41,6 +56,7 @@ class _Work:
     rgb: Any = None
     value: Any = None
     error: InputError | None = None
+    is_stored: bool = False
 
 
 def propose_files(
@@ -50,31 +66,41 @@ def propose_files(
     pictures: bool = True,
     further: Further | None = None,
     inputs: Sequence[PathLike] = (),
+    choice: Choice | None = None,
 ) -> RunSummary | None:
     """Write `proposals.json`, and a picture of each photograph.
 
     An image is skipped if an unfinished run has done the same file with the same model and
     settings. One that cannot be read is listed in `failures`, and the run goes on. `ShardedRun`
-    describes the last two arguments and the result.
+    describes `further`, `inputs` and the result.
+
+    With a `choice`, the proposals before it are stored, for a later run with another one. A long
+    run stores them only if it chooses objects, since they would double its size.
     """
     fingerprint, out = proposer.fingerprint(), options.out
-    keys = [digest(fingerprint, source, file_state(source.path)) for source in sources]
+    model_keys = [digest(fingerprint, source, file_state(source.path)) for source in sources]
+    keys = [digest(key, choice) for key in model_keys]
+    stored = StoredProposals(out)
+    stores = choice and (choice.objects or len(sources) <= MAX_IMAGES_WITHOUT_SHARDS)
     # The whole name, so that a.jpg and a.png each have their own.
     files = [out / PICTURES_FOLDER / f"{item.output_name}.jpg" for item in sources if pictures]
-    # Whoever has chosen one mask per object wants to see them all.
-    every = proposer.min_score is not None and proposer.max_overlap is not None
+    every = choice is not None and choice.shows_all
 
     def read(position: int) -> _Work:
         source = sources[position]
         try:
             with within_memory(source.path):
-                rgb = read_image(source.path, source.size)
+                fields = stored.read(model_keys[position]) if choice else None
+                rgb = read_image(source.path, source.size) if pictures or not fields else None
+                if choice and fields:
+                    return _Work(position, rgb, choice.restored(fields), is_stored=True)
+                assert rgb is not None
                 return _Work(position, rgb, proposer.prepare(rgb, source.path))
         except InputError as error:
             return _Work(position, error=error)
 
     def predict(work: _Work) -> _Work:
-        if work.error is not None:
+        if work.error is not None or work.is_stored:
             return work
         try:
             with within_memory(sources[work.position].path):
@@ -88,8 +114,11 @@ def propose_files(
             return run.fail(n, work.error)
         try:
             with within_memory(source.path):
-                records = work.value.to_coco(source.image_id, source.file_name)
-                drawn = Image.fromarray(work.value.draw(work.rgb, every)) if pictures else None
+                if stores and not work.is_stored:
+                    stored.write(model_keys[n], work.value)
+                chosen = choice(work.value) if choice else work.value
+                records = chosen.to_coco(source.image_id, source.file_name)
+                drawn = Image.fromarray(chosen.draw(work.rgb, every)) if pictures else None
         except ImageError as error:
             return run.fail(n, error)
         run.write(n, records)
@@ -102,7 +131,10 @@ def propose_files(
     )
     with run, closing(map_ahead(read, run.todo)) as prepared:
         deque(map_ahead(write, map(predict, prepared)), maxlen=0)
-        return run.finish()
+        summary = run.finish()
+        if summary and summary.results:
+            stored.keep(model_keys)
+        return summary
 
 
 def _recognise(out: Path) -> dict[Path, str]:

@@ -2,8 +2,8 @@
 
 import colorsys
 
+import cv2
 import numpy as np
-from PIL import Image
 from scipy import ndimage
 
 from sampfx.structures.masks import CompactMasks
@@ -11,30 +11,20 @@ from sampfx.structures.patches import patches
 
 LONGEST_SIDE = 1600
 FILL = 0.35
-CANDIDATES = 200
+THUMBNAIL_SIDE = 720
 
 
-def choose_distinct(masks: CompactMasks, scores: np.ndarray, limit: int = 15) -> np.ndarray:
-    """Pick the few proposals worth drawing: good ones that do not repeat a better one.
+def thumbnail_size(height: int, width: int, side: int = THUMBNAIL_SIDE) -> tuple[int, int]:
+    scale = min(side / max(height, width), 1)
+    return max(1, round(height * scale)), max(1, round(width * scale))
 
-    Args:
-        masks: N masks, best first.
-        scores: (N,). Those under half of the best are not drawn.
 
-    Returns:
-        At most `limit` indices, best first.
-    """
-    good = np.flatnonzero((masks.areas > 0) & (scores >= scores.max(initial=0) / 2))[:CANDIDATES]
-    areas = masks[good].areas
-    shared = masks[good].intersections(masks[good])
-    # A small object on a large one is distinct. Half of the large one is not.
-    smaller, larger = np.minimum.outer(areas, areas), np.maximum.outer(areas, areas)
-    repeats = (shared > 0.5 * smaller) & (shared > 0.15 * larger)
-    chosen: list[int] = []
-    for index in range(len(good)):
-        if len(chosen) < limit and not repeats[index, chosen].any():
-            chosen.append(index)
-    return good[chosen]
+def thumbnail(image: np.ndarray, side: int = THUMBNAIL_SIDE) -> np.ndarray:
+    """A copy of an (H, W, 3) image, reduced if its longer side exceeds `side`."""
+    height, width = thumbnail_size(image.shape[0], image.shape[1], side)
+    # Skipping pixels first keeps a large photograph as cheap as a small one.
+    step = max(1, max(image.shape[:2]) // (2 * side))
+    return cv2.resize(image[::step, ::step], (width, height), interpolation=cv2.INTER_AREA)
 
 
 def draw_masks(image: np.ndarray, masks: CompactMasks) -> np.ndarray:
@@ -46,10 +36,8 @@ def draw_masks(image: np.ndarray, masks: CompactMasks) -> np.ndarray:
     Returns:
         RGB uint8, reduced to a longer side of `LONGEST_SIDE` if the photograph is larger.
     """
-    if (scale := LONGEST_SIDE / max(image.shape[:2])) < 1:
-        height, width = (max(1, round(side * scale)) for side in image.shape[:2])
-        image = np.asarray(Image.fromarray(image).resize((width, height), reducing_gap=2))
-        masks = masks.resize(height, width)
+    image = thumbnail(image, LONGEST_SIDE)
+    masks = masks.resize(image.shape[0], image.shape[1])
     picture = image.copy()
     thickness = max(1, round(max(image.shape[:2]) / 400))
     areas = masks.areas

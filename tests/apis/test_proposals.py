@@ -1,5 +1,12 @@
-import numpy as np
+import io
+import sys
 
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import sampfx
 from sampfx.apis.proposals import Proposals
 from sampfx.structures.masks import CompactMasks
 
@@ -29,3 +36,39 @@ def test_classes_follow_their_proposals_into_the_records():
     assert [item["category_id"] for item in found.objects().to_coco()] == [2, 1, 2]
     found = proposals_of(BOXES, [0.9, 0.8, 0.7, 0.6], category_ids=(7, 3), **named)
     assert [item["category_id"] for item in found[1:].to_coco()] == [7, 7, 3]
+
+
+def test_the_label_map_numbers_the_masks_and_the_better_keeps_shared_pixels():
+    found = proposals_of(BOXES, [0.9, 0.8, 0.7, 0.6])
+    labels = found.label_map()
+    assert labels.dtype == np.int32 and np.unique(labels).tolist() == [0, 1, 3, 4]
+    np.testing.assert_array_equal(labels == 1, found.masks[0])
+    np.testing.assert_array_equal(labels > 0, found.masks.any(0))
+    assert not found[:0].label_map().any()
+
+
+def test_supervision_gets_masks_and_class_names():
+    pytest.importorskip("supervision")
+    found = proposals_of(BOXES[2:], [0.9, 0.8], labels=np.array([1, 0]), classes=("fig", "date"))
+    detections = found.to_supervision()
+    assert detections.area.tolist() == [400, 100] and detections.xyxy.tolist() == BOXES[2:]
+    assert detections["class_name"].tolist() == ["date", "fig"]
+    assert proposals_of(BOXES, [1] * 4).to_supervision().class_id.tolist() == [0] * 4
+    assert len(found[:0].to_supervision()) == 0
+
+
+def test_without_supervision_the_error_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "supervision", None)
+    with pytest.raises(ImportError, match="pip install supervision"):
+        proposals_of(BOXES, [1] * 4).to_supervision()
+
+
+def test_a_notebook_shows_the_objects_on_their_photograph(model_files, scene):
+    proposer, file = sampfx.Proposer(*model_files), io.BytesIO()
+    Image.fromarray(scene).save(file, "PNG")
+    for image in (scene, file.getvalue(), torch.from_numpy(scene).permute(2, 0, 1)):
+        found = proposer(image)
+        shown = np.array(Image.open(io.BytesIO(found._repr_png_())))
+        np.testing.assert_array_equal(shown, found.objects().draw(scene))
+        assert (shown[10, 30] != scene[10, 30]).any() and (shown[15, 65] == scene[15, 65]).all()
+    assert Image.open(io.BytesIO(proposals_of(BOXES, [1] * 4)._repr_png_())).size == (120, 100)

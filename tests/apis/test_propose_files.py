@@ -6,6 +6,7 @@ import os
 import shutil
 import weakref
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -77,7 +78,9 @@ def test_every_image_gets_its_own_records_and_picture(propose, photos, out):
     ]
     assert len({item["image_id"] for item in best}) == 5
     written = {path.relative_to(out).as_posix() for path in out.rglob("*") if path.is_file()}
-    assert written - {".sampfx/lock"} == {
+    stored = {name for name in written if name.startswith(".sampfx/proposals/")}
+    assert len(stored) == 5
+    assert written - stored - {".sampfx/lock"} == {
         ".sampfx/0.jsonl",
         "proposals.json",
         *(f"overlays/{name}.jpg" for name in NAMES),
@@ -85,7 +88,8 @@ def test_every_image_gets_its_own_records_and_picture(propose, photos, out):
 
 
 def test_own_pictures_are_not_taken_for_input(propose, photos):
-    assert propose(photos, "-o", photos) == propose(photos, "-o", photos) == (0, 5)
+    assert [propose(photos, "-o", photos) for _ in range(2)] == [(0, 5), (0, 0)]
+    assert len(records(photos)) == 20
 
 
 def test_bad_file_is_named_and_the_rest_kept(propose, photos, out, capsys):
@@ -104,6 +108,7 @@ def test_interrupted_run_goes_on_to_the_same_result(propose, photos, out):
     assert not (out / "proposals.json").exists()
     assert propose(photos) == (0, 2)
     resumed = records(out)
+    shutil.rmtree(out)
     assert propose(photos) == (0, 5) and records(out) == resumed
 
 
@@ -119,15 +124,75 @@ def test_full_disk_stops_the_run_and_loses_nothing(propose, photos, out, monkeyp
         patch.setattr(ResultShards, "write", write_two)
         assert propose(photos)[0] == 1
     assert "No space left" in capsys.readouterr().err and not (out / "proposals.json").exists()
+    shutil.rmtree(out / ".sampfx/proposals")  # the shards alone must be enough
     assert propose(photos) == (0, 3)
 
 
-@pytest.mark.parametrize(
-    "options", [["--top", 3], ["--min-score", 0.1], ["--max-overlap", 0.5], ["--no-refine"]]
-)
-def test_other_options_reuse_nothing(propose, photos, options):
+@pytest.mark.parametrize("options", [["--top", 3], ["--no-refine"]])
+def test_other_options_of_the_model_reuse_nothing(propose, photos, options):
     propose(photos, "--no-pictures", interrupt_after=3)
     assert propose(photos, "--no-pictures", *options) == (0, 5)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [["--min-score", 0.7], ["--max-overlap", 0.5], ["--objects"], ["--objects", "--top", 1]],
+)
+def test_another_choice_gives_what_a_new_run_would_without_the_model(propose, photos, out, options):
+    propose(photos)
+    first = records(out)
+    assert propose(photos, *options) == (0, 0)
+    assert propose(photos, *options, "-o", fresh := out.with_name("fresh")) == (0, 5)
+    assert records(out) == records(fresh) != first
+    assert (out / "overlays/a.png.jpg").read_bytes() == (fresh / "overlays/a.png.jpg").read_bytes()
+    assert propose(photos) == (0, 0) and records(out) == first
+    assert not (out / "counts.csv").exists()
+
+
+def test_stored_proposals_that_are_damaged_or_stale_are_replaced(propose, photos, out):
+    propose(photos, "--objects")
+    first, stored = records(out), out / ".sampfx/proposals"
+    next(stored.iterdir()).write_text('{"size":')
+    assert propose(photos, "--objects") == (0, 1) and records(out) == first
+    assert propose(photos, "--no-refine") == (0, 5) and len(list(stored.iterdir())) == 5
+
+
+def test_objects_are_counted_in_every_photograph(propose, photos, out):
+    Image.new("RGB", (80, 60)).save(photos / "=1+1.png")
+    assert propose(photos, "--objects", "--min-area", 240, "--min-score", 0.1) == (0, 6)
+    rows = (out / "counts.csv").read_text().splitlines()
+    assert rows == ["file_name,count", "'=1+1.png,0", *(f"{name},2" for name in NAMES)]
+
+
+def test_each_class_has_a_column_of_counts(propose, photos, out, monkeypatch):
+    choose, classes = Proposer._choose, ("fig", "=date", "count")
+
+    def classified(self, detections):
+        found = choose(self, detections)
+        return replace(found, labels=np.array([1, 0, 0, 1]), classes=classes, threshold=0.55)
+
+    monkeypatch.setattr(Proposer, "_choose", classified)
+    monkeypatch.setattr(Proposer, "classes", classes)
+    for computed in (1, 0):
+        assert propose(photos / "a.png", "--objects") == (0, computed)
+        assert (out / "counts.csv").read_text().splitlines() == [
+            "file_name,count,count of fig,count of =date,count of count",
+            "a.png,3,2,1,0",
+        ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--min-area", 9], "need --objects"),
+        (["--objects", "--min-area", 9, "--max-area", 8], "no mask has an area from 9 to 8"),
+        (["--objects", "--max-area", "nan"], "no mask has an area"),
+        (["--objects", "--max-overlap", 0.3], "share no pixels"),
+    ],
+)
+def test_a_choice_that_makes_no_sense_is_refused(propose, photos, out, capsys, options, message):
+    assert propose(photos, *options) == (2, 0) and not out.exists()
+    assert message in capsys.readouterr().err
 
 
 def test_other_weights_or_input_size_reuse_nothing(propose, photos, model_files):
@@ -148,9 +213,10 @@ def test_changed_file_is_done_again_though_its_size_and_date_stay(propose, photo
     assert propose(photos) == (0, 3) and records(out)[0]["bbox"][0] == 19
 
 
-def test_picture_that_another_run_drew_over_is_made_again(propose, photos):
+def test_picture_that_another_run_drew_over_is_made_again(propose, photos, out):
     propose(photos, interrupt_after=3)
     propose(photos, "--top", 1, interrupt_after=1)
+    shutil.rmtree(out / ".sampfx/proposals")
     assert propose(photos) == (0, 3)
 
 

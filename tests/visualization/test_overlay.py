@@ -1,7 +1,7 @@
 import numpy as np
 
 from sampfx.structures.masks import CompactMasks
-from sampfx.visualization.overlay import choose_distinct, draw_masks
+from sampfx.visualization.overlay import draw_masks
 
 
 def rectangles(boxes, size=(100, 100)):
@@ -9,16 +9,6 @@ def rectangles(boxes, size=(100, 100)):
     for mask, (left, top, right, bottom) in zip(dense, boxes, strict=True):
         mask[top:bottom, left:right] = True
     return CompactMasks.from_dense(dense)
-
-
-def test_repeats_halves_empty_and_weak_proposals_are_not_chosen():
-    whole, repeat, half = [0, 0, 60, 60], [2, 2, 62, 62], [0, 0, 30, 60]
-    upon, beside, empty, weak = [5, 5, 15, 15], [70, 0, 90, 20], [0, 0, 0, 0], [70, 70, 90, 90]
-    masks = rectangles([whole, repeat, half, upon, beside, empty, weak])
-    scores = np.array([0.9, 0.9, 0.8, 0.8, 0.7, 0.7, 0.1])
-    assert choose_distinct(masks, scores).tolist() == [0, 3, 4]
-    assert choose_distinct(masks, scores, limit=2).tolist() == [0, 3]
-    assert choose_distinct(masks[:0], scores[:0]).tolist() == []
 
 
 def test_masks_are_tinted_and_outlined_and_the_rest_is_untouched():

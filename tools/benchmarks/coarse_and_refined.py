@@ -7,7 +7,8 @@ from PIL import Image, ImageDraw
 from skimage import data
 
 import sampfx
-from sampfx.visualization.overlay import choose_distinct, draw_masks
+from sampfx.inference.objects import choose_objects
+from sampfx.visualization.overlay import draw_masks
 
 
 def main(output: str) -> None:
@@ -16,7 +17,7 @@ def main(output: str) -> None:
     refined = proposer(photo)
     proposer.model.test_cfg.refine = False
     coarse = proposer(photo)
-    chosen = choose_distinct(refined.compact, refined.scores)
+    chosen = choose_objects(refined.compact, refined.scores)[0][:15]
     # Refinement keeps the scores, so the same score names the same proposal.
     twins = np.abs(coarse.scores - refined.scores[chosen, None]).argmin(1)
     panels = []

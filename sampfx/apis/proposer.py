@@ -1,8 +1,10 @@
 """From a photograph to its proposals in one call."""
 
 import logging
+import math
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,7 @@ from sampfx.apis.shipped_models import DEFAULT_MODEL
 from sampfx.errors import InputError
 from sampfx.inference.detections import Detections
 from sampfx.inference.prompts import checked_boxes, checked_points
+from sampfx.inference.streams import BATCH_SIZE, Load, Outcome, attempt, in_batches, side_by_side
 from sampfx.inference.tiling import Tiler, check_scale
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.structures.tiles import smallest_tile
@@ -29,6 +32,8 @@ logger = logging.getLogger(__name__)
 MAX_SHRINKING = 1.5
 # Tiles that are not asked for grow beyond the input size rather than exceed this number.
 MAX_TILES = 16
+# The usual `pad_size_divisor`. With another, a model splits a batch itself.
+PADDING = 32
 
 
 @dataclass(frozen=True)
@@ -144,6 +149,31 @@ class Proposer:
 
         return Encoded(EncodedPhoto(model, rgb, self.backend.prepare), self, thumbnail(rgb))
 
+    def map(
+        self, images: Iterable[ImageLike], batch_size: int | None = None
+    ) -> Generator[Proposals, None, None]:
+        """The proposals of each image, in order. Only a few images are in memory at once.
+
+        Args:
+            images: Any iterable. It is read a little ahead, on the caller's thread.
+            batch_size: Images at once: in a batch on a GPU, side by side on a CPU. The default is
+                8, or a CPU's cores if they are fewer.
+        """
+        if isinstance(images, str | bytes | os.PathLike) or getattr(images, "ndim", 4) < 4:
+            raise InputError("map takes several images: give one in a list, or call the proposer")
+        return _results(self.outcomes(map(self._loader, images), batch_size))
+
+    def outcomes(
+        self, loads: Iterable[Load], batch_size: int | None = None
+    ) -> Generator[Outcome[Proposals], None, None]:
+        """As `map`, for functions that end in `prepare`. A failed image ends no stream."""
+        if batch_size is not None and batch_size < 1:
+            raise InputError(f"batch_size must be at least 1; got {batch_size}")
+        size, backend = batch_size or BATCH_SIZE, self.backend
+        if backend.on_cpu:
+            return side_by_side(loads, self.predict, min(size, backend.cores()), backend.take_share)
+        return in_batches(loads, self._start, self._batch_kind, size)
+
     def prepare(self, rgb: np.ndarray, path: PathLike | None = None) -> Any:
         """The first half of a call: the test pipeline. It may run on another thread."""
         if self._tiler is not None:
@@ -174,6 +204,23 @@ class Proposer:
             found = photo.from_points(checked_points(points, photo.size))
         assert found.masks is not None
         return Proposals(found.boxes, found.scores, found.masks, threshold=0.0)
+
+    def _loader(self, image: ImageLike) -> Load:
+        if isinstance(image, str | os.PathLike):
+            return lambda: self.prepare(as_rgb(image), image)
+        # At once, since a video's reader may put its next frame into the same object.
+        rgb = attempt(lambda: as_rgb(image).copy())
+        return lambda: self.prepare(rgb())
+
+    def _batch_kind(self, prepared: Any) -> Hashable:
+        if isinstance(prepared, _Tiled):
+            return id(prepared)
+        return tuple(math.ceil(side / PADDING) for side in self.backend.input_size(prepared))
+
+    def _start(self, batch: Sequence[Any]) -> list[Callable[[], Proposals]]:
+        if isinstance(batch[0], _Tiled):
+            return [attempt(self.predict, prepared) for prepared in batch]
+        return [partial(lambda job: self._choose(job()), job) for job in self.backend.start(batch)]
 
     def _choose(self, found: Detections) -> Proposals:
         assert found.masks is not None
@@ -208,6 +255,12 @@ class Proposer:
             self._has_warned = True
             logger.warning("A photograph of %dx%d %s: %s", width, height, outcome, advice)
         return tiler
+
+
+def _results(outcomes: Generator[Outcome, None, None]) -> Generator[Proposals, None, None]:
+    with closing(outcomes):
+        for outcome in outcomes:
+            yield outcome()
 
 
 def _chosen_tiling(tiling: dict[str, Any], tile: int | None, scale: float | None) -> dict[str, Any]:

@@ -28,6 +28,7 @@ COMMANDS = {
     "superpixels": "segment photographs into superpixels",
     "tune": "search a superpixel method's parameters on a data set",
     "ablate": "train and test configs, and compare them in one table",
+    "deploy": "write a model as one ONNX file, which runs without torch",
     "models": "list the trained models that come with sampfx",
 }
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from sampfx.apis.proposer import Proposer
 
 
-def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+def add_model_arguments(parser: argparse.ArgumentParser, device: bool = True) -> None:
     add = parser.add_argument
     add(
         "--model",
@@ -22,7 +22,8 @@ def add_model_arguments(parser: argparse.ArgumentParser) -> None:
         "(default: %(default)s)",
     )
     add("--checkpoint", metavar="FILE", help="the config's trained weights")
-    add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    if device:
+        add("--device", metavar="D", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 
 
 def whole_image_proposer(args: argparse.Namespace) -> "Proposer":

@@ -50,6 +50,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="S",
         help="enlarge each tile by this factor (default: to the model's input size)",
     )
+    add(
+        "--batch-size",
+        type=int,
+        metavar="N",
+        help="photographs at once: in a batch on a GPU, side by side on a CPU "
+        "(default: 8, or the cores if they are fewer)",
+    )
     add("--no-refine", dest="refine", action="store_false", help="give the coarse masks")
     add("--no-pictures", dest="pictures", action="store_false", help="write no pictures")
     add_run_arguments(parser)
@@ -78,7 +85,9 @@ def run(args: argparse.Namespace) -> int:
     )
     inputs = [args.annotations] if args.annotations else []
     further = {COUNTS_NAME: partial(count_table, proposer.classes)} if args.objects else {}
-    summary = propose_files(proposer, sources, options, args.pictures, further, inputs, choice)
+    summary = propose_files(
+        proposer, sources, options, args.pictures, further, inputs, choice, args.batch_size
+    )
     if summary and summary.results:
         print(f"Proposals for {summary}")
         if args.objects:

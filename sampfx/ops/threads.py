@@ -5,6 +5,7 @@ numba's `parallel=True` starts OpenMP, after which DataLoader workers cannot be 
 
 import functools
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,13 +17,21 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 AHEAD = 2  # items that `map_ahead` has begun beyond the one it yields, which bounds the memory
+_LIMIT = threading.local()
 
 
 def thread_count() -> int:
     """Threads that the kernels may use: `NUMBA_NUM_THREADS`, capped by `OMP_NUM_THREADS`."""
+    if hasattr(_LIMIT, "count"):
+        return _LIMIT.count
     count: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
     cap = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(count, int(cap))) if cap.isdigit() else count
+
+
+def limit_threads(count: int) -> None:
+    """Set the `thread_count` of the calling thread alone."""
+    _LIMIT.count = max(count, 1)
 
 
 def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -37,20 +46,25 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int = 1
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    threads: int = 1,
+    ahead: int = AHEAD,
+    set_up: Callable[[], None] | None = None,
 ) -> Generator[Result, None, None]:
     """Map a stream in order on other threads, or with none on this one.
 
-    If the stream or its consumer fails, what has been begun is still finished.
+    If the stream or its consumer fails, what has been begun is still finished. Each thread
+    first calls `set_up`.
     """
     if not threads:
         yield from map(function, items)
         return
     pending: deque[Future[Result]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
+    with ThreadPoolExecutor(threads, initializer=set_up) as pool:
         for item in items:
             pending.append(pool.submit(function, item))
-            if len(pending) > AHEAD:
+            if len(pending) > ahead:
                 yield pending.popleft().result()
         yield from (future.result() for future in pending)
 

@@ -2,9 +2,10 @@
 
 import re
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -34,7 +35,7 @@ class Proposer(Protocol):
 
     def fingerprint(self) -> str: ...
     def prepare(self, rgb: np.ndarray, path: PathLike | None = None) -> Any: ...
-    def predict(self, prepared: Any) -> Any: ...
+    def outcomes(self, loads: Iterable[Callable[[], Any]], batch_size: int | None) -> Any: ...
 
 
 class Choice(Protocol):
@@ -50,7 +51,7 @@ class Choice(Protocol):
 
 @dataclass
 class _Work:
-    """One photograph on its way: `value` is first the model's input, and then its proposals."""
+    """One photograph's proposals as `value`, or its error."""
 
     position: int
     rgb: Any = None
@@ -67,12 +68,13 @@ def propose_files(
     further: Further | None = None,
     inputs: Sequence[PathLike] = (),
     choice: Choice | None = None,
+    batch_size: int | None = None,
 ) -> RunSummary | None:
     """Write `proposals.json`, and a picture of each photograph.
 
     An image is skipped if an unfinished run has done the same file with the same model and
     settings. One that cannot be read is listed in `failures`, and the run goes on. `ShardedRun`
-    describes `further`, `inputs` and the result.
+    describes `further`, `inputs` and the result, and `Proposer.map` the `batch_size`.
 
     With a `choice`, the proposals before it are stored, for a later run with another one. A long
     run stores them only if it chooses objects, since they would double its size.
@@ -86,27 +88,31 @@ def propose_files(
     files = [out / PICTURES_FOLDER / f"{item.output_name}.jpg" for item in sources if pictures]
     every = choice is not None and choice.shows_all
 
-    def read(position: int) -> _Work:
-        source = sources[position]
-        try:
-            with within_memory(source.path):
-                fields = stored.read(model_keys[position]) if choice else None
-                rgb = read_image(source.path, source.size) if pictures or not fields else None
-                if choice and fields:
-                    return _Work(position, rgb, choice.restored(fields), is_stored=True)
-                assert rgb is not None
-                return _Work(position, rgb, proposer.prepare(rgb, source.path))
-        except InputError as error:
-            return _Work(position, error=error)
+    under_way: dict[int, _Work] = {}
 
-    def predict(work: _Work) -> _Work:
-        if work.error is not None or work.is_stored:
-            return work
+    def read(position: int) -> Any:
+        """The model's input, or None if it has nothing to do."""
+        source, work = sources[position], under_way.setdefault(position, _Work(position))
         try:
-            with within_memory(sources[work.position].path):
-                return _Work(work.position, work.rgb, proposer.predict(work.value))
+            if choice and (fields := stored.read(model_keys[position])):
+                work.value, work.is_stored = choice.restored(fields), True
+                work.rgb = read_image(source.path, source.size) if pictures else None
+                return None
+            work.rgb = read_image(source.path, source.size)
+            return proposer.prepare(work.rgb, source.path)
+        except InputError as error:
+            work.error = error
+            return None
+
+    def receive(position: int, outcome: Callable[[], Any]) -> _Work:
+        work = under_way.pop(position)
+        try:
+            with within_memory(sources[position].path):
+                found = outcome()
+            work.value = work.value if work.is_stored else found
         except ImageError as error:  # any other error is the model's, and would come again
-            return _Work(work.position, error=error)
+            work.error = error
+        return work
 
     def write(work: _Work) -> None:
         n, source = work.position, sources[work.position]
@@ -129,8 +135,13 @@ def propose_files(
     run = ShardedRun(
         options, "propose", sources, keys, files, further or {}, inputs, lambda: _recognise(out)
     )
-    with run, closing(map_ahead(read, run.todo)) as prepared:
-        deque(map_ahead(write, map(predict, prepared)), maxlen=0)
+
+    def loads() -> Iterator[Callable[[], Any]]:  # `todo` is known once the run has begun
+        yield from (partial(read, position) for position in run.todo)
+
+    outcomes = proposer.outcomes(loads(), batch_size)
+    with run, closing(outcomes):
+        deque(map_ahead(write, map(receive, run.todo, outcomes)), maxlen=0)
         summary = run.finish()
         if summary and summary.results:
             stored.keep(model_keys)

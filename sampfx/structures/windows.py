@@ -100,7 +100,9 @@ class WindowMasks(Windows):
 def best_indices(merits: Tensor, count: int, batch: int) -> Tensor:
     """The positions in (B * K,) merits of each image's highest, best first."""
     merits = merits.view(batch, -1)
-    best = merits.topk(torch.sym_min(count, merits.shape[1])).indices
+    # While a graph is traced, both are tensors, and `min` would keep the one that is less now.
+    most = merits.shape[1]
+    best = merits.topk(count - (count - most) * (count > most)).indices
     return (best + torch.arange(batch, device=best.device)[:, None] * merits.shape[1]).flatten()
 
 
@@ -131,7 +133,9 @@ def grid_windows(pyramid: Pyramid, corners: bool = True) -> Windows:
     """
     points, levels = [], []
     for level, (item, stride) in enumerate(zip(pyramid.maps, pyramid.strides, strict=True)):
-        rows, columns = (torch.arange(n + corners, device=item.device) for n in item.shape[-2:])
+        rows, columns = (
+            torch.arange(n + int(corners), device=item.device) for n in item.shape[-2:]
+        )
         cells = torch.stack(torch.meshgrid(columns, rows, indexing="xy"), -1).flatten(0, 1)
         points.append((cells + (0.0 if corners else 0.5)) * stride)
         levels.append(torch.full_like(cells[:, 0], level))

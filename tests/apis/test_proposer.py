@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -125,3 +126,30 @@ def test_top_lowers_the_work_of_a_model_that_has_a_budget(model_files):
     config = model_files[0]
     config.write_text(config.read_text().replace("refine=True", "refine=True, windows_per_mask=3"))
     assert (asked(), asked(max_overlap=0.5)) == (2, 4)
+
+
+def test_map_takes_frames_that_share_one_buffer(model_files, scene):
+    def frames():
+        for _ in range(3):
+            yield scene
+            scene[...] = np.roll(scene, 2, axis=0)
+
+    proposer = sampfx.Proposer(*model_files)
+    assert [found.boxes[0, 1] for found in proposer.map(frames())] == [10, 12, 14]
+    for wrong in ({"images": scene}, {"images": "a.jpg"}, {"images": [], "batch_size": 0}):
+        with pytest.raises(InputError, match="several images|batch_size"):
+            proposer.map(**wrong)
+
+
+def test_a_threads_share_of_the_cores_leaves_all_other_threads_alone(model_files):
+    def on_new_thread(set_up=int):
+        with ThreadPoolExecutor(1, initializer=set_up) as pool:
+            return pool.submit(torch.get_num_threads).result()
+
+    backend, before = sampfx.Proposer(*model_files).backend, torch.get_num_threads()
+    torch.set_num_threads(4)
+    try:
+        assert on_new_thread(lambda: backend.take_share(2)) == 2
+        assert torch.get_num_threads() == on_new_thread() == 4
+    finally:
+        torch.set_num_threads(before)

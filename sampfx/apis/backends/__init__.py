@@ -1,7 +1,6 @@
 """What runs a model for a `Proposer`. Each is imported only when it is chosen."""
 
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -45,8 +44,11 @@ class Backend(Protocol):
     def start(self, batch: Sequence[Any]) -> Sequence[Job]:
         """Run the network on inputs."""
 
-    def side_by_side(self) -> AbstractContextManager[int]:
-        """Within this, each call of `start` takes one core. It gives the number of cores."""
+    def cores(self) -> int:
+        """How many calls of `start` a CPU can run side by side."""
+
+    def take_share(self, shares: int) -> None:
+        """Limit the calling thread, and no other, to one of so many shares of the cores."""
 
     def fingerprint(self, *settings: Any) -> str:
         """A digest of the model and of further settings."""
@@ -57,6 +59,10 @@ def open_backend(
 ) -> Backend:
     """The arguments are those of `Proposer`. `changes` are fields of the model's `test_cfg`."""
     file, weights = find_model(model, checkpoint)
+    if file.suffix == ".onnx":
+        with importing_libraries():
+            from sampfx.apis.backends.onnx_model import OnnxBackend
+        return OnnxBackend(file, device, changes)
     with importing_libraries():
         from sampfx.apis.backends.mmdet_model import MmdetBackend
     return MmdetBackend(file, weights, device, changes, tiles_large=not Path(model).is_file())

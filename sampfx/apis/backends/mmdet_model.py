@@ -1,8 +1,9 @@
 """An mmdet model with its config's test pipeline, so that it predicts what `test.py` scores."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,8 +28,11 @@ from sampfx.models.fingerprint import model_fingerprint
 from sampfx.models.wrappers.base import detector_config
 from sampfx.models.wrappers.tiled import as_detections, scaled_steps, steps_for_arrays
 from sampfx.models.wrappers.trained_model import build_trained
+from sampfx.ops.threads import limit_threads, thread_count
 from sampfx.structures.frame import Size
 from sampfx.upstream.onednn_cache import limit_kernel_cache
+
+_SETTING_THREADS = threading.Lock()
 
 
 class MmdetBackend:
@@ -94,9 +98,17 @@ class MmdetBackend:
             jobs = [partial(lambda sample: sample, sample) for sample in samples]
         return [partial(self._finish, job) for job in jobs]
 
-    @contextmanager
-    def side_by_side(self) -> Iterator[int]:
-        yield torch.get_num_threads()
+    def cores(self) -> int:
+        # Nothing says that other detectors may run on several threads.
+        return torch.get_num_threads() if isinstance(self.model, AttentionMask) else 1
+
+    def take_share(self, shares: int) -> None:
+        limit_threads(thread_count() // shares)
+        with _SETTING_THREADS, ThreadPoolExecutor(1) as other:
+            usual = torch.get_num_threads()
+            torch.set_num_threads(max(usual // shares, 1))
+            # That has also set the number with which any new thread starts.
+            other.submit(torch.set_num_threads, usual).result()
 
     def fingerprint(self, *settings: Any) -> str:
         own = self.device.type, self.config.model, self.test_cfg, self.steps

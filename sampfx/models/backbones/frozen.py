@@ -1,5 +1,6 @@
 """A pretrained backbone that is never trained, never saved, and computed once for each image."""
 
+import threading
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,8 @@ from torch import Tensor, nn
 from sampfx.models.backbones.feature_cache import VERSION, FeatureCache, digest
 from sampfx.models.network_input import PIXELS, by_padded_size
 from sampfx.models.precision import fast_dtype
+
+_CASTING = threading.Lock()  # the first images may come on several threads
 
 
 @MODELS.register_module()
@@ -114,8 +117,9 @@ class FrozenBackbone(BaseModule):
     @torch.no_grad()
     def _compute(self, images: Tensor) -> tuple[Tensor, ...]:
         dtype = self._dtype(images)
-        if next(self.network.parameters()).dtype != dtype:
-            self.network.to(dtype)
+        with _CASTING:
+            if next(self.network.parameters()).dtype != dtype:
+                self.network.to(dtype)
         with torch.autocast(images.device.type, enabled=False):
             return tuple(self.network(images.to(dtype)))
 

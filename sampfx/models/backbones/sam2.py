@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from sampfx.errors import InputError
 from sampfx.io.weights import fetch_hub_file
 from sampfx.models.backbones.hiera_block import HieraBlock
+from sampfx.ops.window_sampling import is_exporting
 
 STRIP_ROWS = 24  # at stride 4; a multiple of 8
 _TRUNK = "vision_encoder.backbone."
@@ -88,7 +89,7 @@ class SAM2Encoder(BaseModule):
         # Up to the block that reaches stride 16, no window crosses a multiple of 32 pixels. Strips
         # therefore give the same values, and spare a CPU temporaries that need fresh pages.
         local = self.trunk.stage_ends[1] + 2
-        strips = tokens.split(STRIP_ROWS, 1) if tokens.is_cpu else [tokens]
+        strips = tokens.split(STRIP_ROWS, 1) if tokens.is_cpu and not is_exporting() else [tokens]
         parts = [self._run(strip, range(local)) for strip in strips]
         *fine, tokens = (torch.cat(part, 1) for part in zip(*parts, strict=True))
         *coarse, _ = self._run(tokens, range(local, len(self.trunk.blocks)))

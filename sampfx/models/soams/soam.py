@@ -57,10 +57,10 @@ class SOAMHead(BaseSOAMHead):
 
     def select(self, windows: Windows, count: int, batch: int) -> Windows:
         """The best windows of all levels. Training chooses by the objects, and so gets them all."""
-        if self.training or is_exporting():
-            return windows.best(windows.scores.shape[0] if self.training else count, batch)
-        above = int((windows.scores.view(batch, -1) > self.threshold).sum(1).max())
-        best = windows.best(max(count, above), batch)
+        if self.training:
+            return windows.best(windows.scores.shape[0], batch)
+        most: Any = (windows.scores.view(batch, -1) > self.threshold).sum(1).max().clamp(min=count)
+        best = windows.best(most if is_exporting() else int(most), batch)
         scores = best.scores.view(batch, -1)
         wanted = (torch.arange(scores.shape[1], device=scores.device) < count) | (
             scores > self.threshold

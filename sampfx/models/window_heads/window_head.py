@@ -133,7 +133,7 @@ class WindowHead(BaseWindowHead):
 
     def _reader(self, pyramid: Pyramid, windows: Windows) -> Reader:
         """Reads (N, 10, 10, C) cells, standardised over those of these windows in their image."""
-        maps = [self.reductions[str(item.shape[1])](item) for item in pyramid.maps]
+        maps = [self.reductions[str(int(item.shape[1]))](item) for item in pyramid.maps]
         reduced = replace(pyramid, maps=maps)
 
         def moments(part: Windows) -> list[Tensor]:

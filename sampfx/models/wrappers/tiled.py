@@ -85,17 +85,17 @@ def steps_for_arrays(pipeline: Sequence[dict]) -> list[dict]:
     """A test pipeline's steps, for an image that is decoded already and has no annotations."""
     to_float32 = any(step.get("to_float32", False) for step in pipeline)
     loaders = ("LoadImageFromFile", "LoadImageFromNDArray", "LoadAnnotations", "LoadObjects")
-    rest = [step for step in pipeline if _kind(step) not in loaders]
+    rest = [step for step in pipeline if step_name(step) not in loaders]
     return [{"type": "mmdet.LoadImageFromNDArray", "to_float32": to_float32}, *rest]
 
 
 def scaled_steps(steps: Sequence[dict], scale: float) -> list[dict]:
     """Such steps, enlarging an image by a factor rather than to the model's size."""
     resize = {"type": "Resize", "scale_factor": float(scale), "keep_ratio": True}
-    return [steps[0], resize, *(s for s in steps[1:] if "Resize" not in _kind(s))]
+    return [steps[0], resize, *(s for s in steps[1:] if "Resize" not in step_name(s))]
 
 
-def _kind(step: dict) -> str:
+def step_name(step: dict) -> str:
     return getattr(step["type"], "__name__", step["type"]).rpartition(".")[2]
 
 

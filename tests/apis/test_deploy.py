@@ -1,0 +1,156 @@
+"""Untrained models on small images: the graph must follow its model whatever the weights are."""
+
+import json
+
+import cv2
+import numpy as np
+import onnx
+import pytest
+import skimage.data
+import torch
+from mmcv.transforms import Resize as MmcvResize
+from mmdet.registry import MODELS
+from mmengine import DefaultScope
+from PIL import Image
+
+import sampfx
+import sampfx.plugin
+from sampfx.apis.deployment import deploy
+from sampfx.cli import main
+from sampfx.errors import InputError
+from sampfx.inference.manifest import Resize
+from sampfx.io.configs import read_config, storable_config
+from sampfx.io.weights import save_weights
+
+PHOTO = cv2.resize(skimage.data.astronaut(), (150, 110), interpolation=cv2.INTER_AREA)
+LOAD, PACK = {"type": "LoadImageFromFile"}, {"type": "PackDetInputs"}
+PIPELINE = [LOAD, {"type": "Resize", "scale": (192, 192), "keep_ratio": True}, PACK]
+MODERN = {
+    "model.window_head.kinds": True,
+    "model.window_head.second_looks": 10,
+    "model.test_cfg.windows_per_mask": 2,
+    "model.test_cfg.alternatives": 6,
+    "model.test_cfg.closer_look": {"tiles": 2, "size": 64, "windows": 10},
+    "test_dataloader.dataset.pipeline": PIPELINE,
+}
+
+
+def whole_model(path, name, changes=None):
+    config = read_config(f"sampfx::quick/{name}_shapes.py")
+    config.merge_from_dict(changes or {})
+    torch.manual_seed(0)
+    with DefaultScope.overwrite_default_scope("mmdet"):
+        tensors = MODELS.build(config.model).state_dict()
+    # Layers that start at zero would give every window one score.
+    noisy = {
+        name: item + 0.03 * torch.randn_like(item) if item.is_floating_point() else item
+        for name, item in tensors.items()
+    }
+    save_weights(path, noisy, {"config": storable_config(config)})
+    return path
+
+
+@pytest.fixture(scope="module")
+def modern(tmp_path_factory):
+    """The default model's parts, and the file that the command makes of them."""
+    folder = tmp_path_factory.mktemp("deploy")
+    model = whole_model(folder / "mine.safetensors", "sampfx", MODERN)
+    assert main(["deploy", "--model", str(model), "-o", str(folder / "mine.onnx")]) == 0
+    return model, folder / "mine.onnx"
+
+
+def assert_same(found, wanted):
+    assert len(found) == len(wanted) > 0
+    np.testing.assert_allclose(found.scores, wanted.scores, atol=2e-3)
+    assert np.quantile(found.compact.iou(wanted.compact).max(1), 0.1) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("options", "photo"),
+    [
+        ({}, PHOTO),
+        ({"top": 7}, PHOTO.transpose(1, 0, 2)),
+        ({"refine": False}, PHOTO[:20]),
+        ({"tile": 110, "tile_scale": 1.5, "top": 20}, PHOTO),
+    ],
+)
+def test_the_file_gives_its_models_proposals_without_the_superpixels(modern, options, photo):
+    original, deployed = (sampfx.Proposer(file, **options) for file in modern)
+    original.model.refiner = lambda *_: None
+    assert_same(deployed(photo), original(photo))
+
+
+def test_the_papers_heads_deploy_with_their_tiles(tmp_path):
+    tiled = {"type": "TiledDetector", "detector": "AttentionMask"}
+    tiled["tiling"] = {"size": (100, 110), "pipeline": PIPELINE, "max_per_img": 30}
+    model = whole_model(tmp_path / "tiled.safetensors", "attentionmask", {"model": tiled})
+    deploy(model, None, tmp_path / "tiled.onnx")
+    found = sampfx.Proposer(tmp_path / "tiled.onnx")(PHOTO)
+    assert_same(found, sampfx.Proposer(model)(PHOTO))
+    assert {node.domain for node in onnx.load(tmp_path / "tiled.onnx").graph.node} == {""}
+
+
+def test_the_command_runs_it_without_torch(modern, tmp_path, run_python):
+    Image.fromarray(PHOTO).save(tmp_path / "photo.png")
+    program = """
+import sys
+from sampfx.cli import main
+assert main(sys.argv[1:]) == 0
+assert not {"torch", "mmdet", "mmengine", "mmcv", "onnx", "matplotlib"} & set(sys.modules)
+"""
+    arguments = tmp_path / "photo.png", "-o", tmp_path / "out", "--model", modern[1], "--top", 3
+    run_python("-c", program, "propose", *arguments)
+    written = json.loads((tmp_path / "out/proposals.json").read_text())
+    wanted = sampfx.Proposer(modern[1], top=3)(PHOTO).scores
+    np.testing.assert_allclose([record["score"] for record in written], wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize("which", [0, 1])
+@pytest.mark.parametrize("on_cpu", [True, False])
+def test_a_stream_gives_what_single_calls_give(modern, which, on_cpu, monkeypatch):
+    proposer = sampfx.Proposer(modern[which], top=10)
+    monkeypatch.setattr(proposer.backend, "on_cpu", on_cpu)  # False takes a GPU's way
+    monkeypatch.setattr(proposer.backend, "cores", lambda: 2)
+    photos = [PHOTO, PHOTO[:60], PHOTO[::-1], PHOTO[:, ::-1], PHOTO[50:]]
+    for found, photo in zip(proposer.map(iter(photos), batch_size=2), photos, strict=True):
+        assert_same(found, proposer(photo))
+
+
+def test_what_no_graph_can_hold_is_refused(tmp_path, model_files):
+    out = tmp_path / "model.onnx"
+    with pytest.raises(InputError, match="not a RedRegions"):
+        deploy(*model_files, out)
+    papers = whole_model(tmp_path / "papers.safetensors", "superpixel-attentionmask")
+    with pytest.raises(InputError, match="superpixels are this model's only refinement"):
+        deploy(papers, None, out)
+    padded = {"test_dataloader.dataset.pipeline": [LOAD, {"type": "Pad", "size": (9, 9)}, PACK]}
+    with pytest.raises(InputError, match="cannot do .*Pad"):
+        deploy(whole_model(papers, "attentionmask", padded), None, out)
+    assert not out.exists()
+
+
+def test_other_files_are_neither_run_nor_replaced(modern, tmp_path):
+    other, graph = tmp_path / "other.onnx", onnx.load(modern[1])
+    del graph.metadata_props[:]
+    cut = modern[1].read_bytes()[:999]
+    for content, message in ((graph.SerializeToString(), "not written by"), (cut, "truncated")):
+        other.write_bytes(content)
+        with pytest.raises(InputError, match=f"other.onnx .*{message}"):
+            sampfx.Proposer(other)
+        with pytest.raises(InputError, match="--overwrite"):
+            deploy(modern[0], None, other)
+        assert other.read_bytes() == content
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"scale": (133, 80), "keep_ratio": True},
+        {"scale": (50, 70), "keep_ratio": False},
+        {"scale_factor": (1.7, 1.7), "keep_ratio": True},
+    ],
+)
+def test_the_host_resizes_as_mmcv_does(settings):
+    for size in [(1, 900), (900, 1), *np.random.default_rng(0).integers(1, 300, (40, 2)).tolist()]:
+        resized = MmcvResize(**settings)({"img": np.zeros((*size, 3), np.uint8)})["img"]
+        assert Resize(**settings).size(*size) == resized.shape[:2]

@@ -181,11 +181,9 @@ def test_a_joint_refinement_learns_from_the_detectors_features(route):
     assert model.training and model.roi_head.training
 
 
-def test_the_wrapper_names_a_model_without_masks(route, small_refiner):
+def test_the_wrapper_names_what_is_no_detector(route, small_refiner):
     config = route("faster-rcnn_r50_fpn_attentionmask_1x_coco")
     wrapper = {"type": "RefinedDetector", "detector": "FasterRCNN", "refinement": small_refiner}
-    with pytest.raises(InputError, match="predicts masks"):
-        predict(MODELS.build(config.model | wrapper), first_batch(config))
     with pytest.raises(InputError, match="must name a detector"):
         MODELS.build(config.model | wrapper | {"detector": "FPN"})
 

@@ -1,4 +1,4 @@
-"""Superpixel refinement for any mmdet model that predicts masks."""
+"""Better masks for any mmdet model that predicts masks, and masks for one that predicts boxes."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample, SampleList
+from mmdet.structures.bbox import get_box_tensor
 from torch import Tensor
 
 from sampfx.datasets.lazy_masks import LazyMasks, as_compact
@@ -15,6 +16,7 @@ from sampfx.errors import InputError
 from sampfx.models.network_input import network_pixels
 from sampfx.models.refinement.joint import Picture
 from sampfx.models.wrappers.base import DetectorWrapper, unwrapped
+from sampfx.models.wrappers.box_masks import BoxMasks
 from sampfx.models.wrappers.trained_model import TrainedModel, evaluating
 from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks
@@ -44,10 +46,19 @@ class RefinedDetector(DetectorWrapper):
 
     Args:
         refinement: `FrozenRefiner`, which is the default, or `JointRefinement`.
+        box_masks: The arguments of `BoxMasks`, which serves a detector without masks instead.
     """
 
-    def __init__(self, detector: str | dict, refinement: dict | None = None, **fields: Any) -> None:
+    def __init__(
+        self,
+        detector: str | dict,
+        refinement: dict | None = None,
+        box_masks: dict | None = None,
+        **fields: Any,
+    ) -> None:
         super().__init__(detector, **fields)
+        self._box_masks_cfg = box_masks or {}
+        self._box_masks: BoxMasks | None = None
         self.refinement = MODELS.build({"type": "mmdet.FrozenRefiner", **(refinement or {})})
         if isinstance(self.refinement, FrozenRefiner):
             # The default bound protects exact labels, which a detector's masks are not.
@@ -81,6 +92,9 @@ class RefinedDetector(DetectorWrapper):
         with self._sharing_features(batch_inputs) as maps:
             samples = super().predict(batch_inputs, batch_data_samples, rescale=rescale)
         for n, sample in enumerate(samples):
+            if "masks" not in sample.pred_instances:
+                self._add_masks(batch_inputs[n], sample, rescale)
+                continue
             if not len(sample.pred_instances):
                 continue
             frame, masks = Frame.unpadded(sample.metainfo), _masks(sample)
@@ -97,6 +111,19 @@ class RefinedDetector(DetectorWrapper):
             else:
                 sample.pred_instances.masks = LazyMasks(refined)
         return samples
+
+    def _add_masks(self, image: Tensor, sample: DetDataSample, rescale: bool) -> None:
+        frame, found = Frame.unpadded(sample.metainfo), sample.pred_instances
+        size = frame.photo if rescale else frame.input
+        masks = CompactMasks.empty(*size)
+        if len(found):
+            # Built only now, since nothing else tells for every detector that it lacks masks.
+            if self._box_masks is None:
+                self._box_masks = BoxMasks(**self._box_masks_cfg).to(image.device)
+            boxes = get_box_tensor(found.bboxes).float().cpu().numpy()
+            rgb = network_pixels(image, frame, self.data_preprocessor)
+            masks = self._box_masks(rgb, boxes / frame.factors(size) * frame.factors(frame.work))
+        found.masks = torch.from_numpy(masks.resize(*size).to_dense()).to(image.device)
 
     @contextmanager
     def _sharing_features(self, batch_inputs: Tensor) -> Iterator[Any]:
@@ -127,7 +154,7 @@ def _masks(sample: DetDataSample) -> CompactMasks:
     if not len(sample.pred_instances):
         return CompactMasks.empty(*sample.ori_shape[:2])
     if "masks" not in sample.pred_instances:
-        raise InputError("RefinedDetector needs a model that predicts masks")
+        raise InputError("JointRefinement needs a model that predicts masks")
     return as_compact(sample.pred_instances.masks)
 
 

@@ -1,0 +1,43 @@
+"""Masks for another model's boxes."""
+
+from typing import Any
+
+import numpy as np
+from mmdet.registry import TRANSFORMS
+from mmdet.utils import get_test_pipeline_cfg
+from mmengine.dataset import Compose
+
+from sampfx.inference.prompts import cut_to
+from sampfx.models.prompting import EncodedPhoto
+from sampfx.models.wrappers.tiled import scaled_steps, steps_for_arrays
+from sampfx.models.wrappers.trained_model import TrainedModel
+from sampfx.ops.boxes import sides
+from sampfx.structures.masks import CompactMasks
+
+
+class BoxMasks(TrainedModel):
+    """A trained model that takes boxes as prompts, by default the shipped one."""
+
+    def __init__(
+        self,
+        config: str = "sampfx::sampfx/sampfx-tiny.py",
+        checkpoint: str = "sampfx://sampfx-tiny",
+        test_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(config, checkpoint, test_cfg)
+        self.steps = steps_for_arrays(get_test_pipeline_cfg(self.config))
+
+    def forward(self, rgb: np.ndarray, boxes: np.ndarray) -> CompactMasks:
+        """A mask for each of (N, 4) xyxy boxes in an (H, W, 3) image; empty if it has no area."""
+        photo = EncodedPhoto(self.model, rgb, self._prepare)
+        # Many detectors give one box under several labels.
+        boxes, which = np.unique(cut_to(boxes, photo.size), axis=0, return_inverse=True)
+        sound = (sides(boxes) > 0).all(1)
+        masks = photo.from_boxes(boxes[sound]).masks
+        assert masks is not None
+        empty = CompactMasks.from_dense(np.zeros((1, *photo.size), bool))
+        return CompactMasks.cat([empty, masks])[(sound.cumsum() * sound)[which]]
+
+    def _prepare(self, rgb: np.ndarray, scale: float | None = None) -> dict[str, Any]:
+        steps = self.steps if scale is None else scaled_steps(self.steps, scale)
+        return Compose([TRANSFORMS.build(step) for step in steps])({"img": rgb[..., ::-1].copy()})

@@ -1,6 +1,7 @@
 """What every group of run.py needs: its photographs, a clock, and the memory in use."""
 
 import itertools
+import resource
 import time
 import warnings
 from pathlib import Path
@@ -41,7 +42,10 @@ class Bench:
             import torch
 
             torch.cuda.synchronize(self.device)
-        return time.perf_counter() if self.on_gpu or self.args.threads > 1 else time.process_time()
+        if self.on_gpu or self.args.threads > 1:
+            return time.perf_counter()
+        children = resource.getrusage(resource.RUSAGE_CHILDREN)
+        return time.process_time() + children.ru_utime + children.ru_stime
 
     def time(self, function, *args):
         start = self.clock()

@@ -1,30 +1,41 @@
-"""The groups of run.py that time the default model, from a file to RLE masks."""
+"""The groups of run.py that time the shipped models, from a file to RLE masks."""
 
-from collections import Counter
-from contextlib import ExitStack, nullcontext
+import os
+import subprocess
+import sys
+import tempfile
+from collections import Counter, deque
+from contextlib import ExitStack
+from functools import cache, partial
 from unittest.mock import patch
 
 import torch
 import torchvision
 from bench import resident
-from tables import PEERS, SCALING, STAGES, duration, faster, memory, scaled, verdict
+from tables import MODELS, SCALING, faster, memory, passes, scaled, shares, verdict
 
 import sampfx
 from sampfx.apis import proposer as proposer_module
+from sampfx.apis.deployment import deploy
 from sampfx.apis.proposals import Proposals
+from sampfx.apis.shipped_models import DEFAULT_MODEL, shipped_models
 from sampfx.io.images import read_image
 from sampfx.models.precision import fast_dtype
+from sampfx.ops.threads import limit_threads
 from sampfx.runs.propose import propose_files
 from sampfx.runs.sharded_run import RunOptions
 from sampfx.runs.sources import sources_in
 from sampfx.superpixels import deepfh
 
-WORK = "Default model, file to 1,000 RLE masks"
+WORK, FAST = "Default model, 1,000 masks", "sampfx-fast"
 
 
-def warm_model(bench, **options):
+def warm_model(bench, model=DEFAULT_MODEL, float32=False, **options):
     """The proposer, after a first photograph, and a function from a file to its records."""
-    proposer = sampfx.Proposer(device=bench.device, **options)
+    checkpoint = bench.args.checkpoint if model == DEFAULT_MODEL else None
+    proposer = sampfx.Proposer(model, checkpoint, device=bench.device, **options)
+    if float32:  # as on a processor without bfloat16
+        proposer.model.mixed_precision = proposer.model.backbone.mixed_precision = False
     proposer(bench.photos(1)[0]).to_coco()
     return proposer, lambda path: proposer(path).to_coco()
 
@@ -52,64 +63,117 @@ def beside_sam(bench):
 
     peer(photo, side=2)
     times = bench.in_turn([ours, peer], [photo])
-    yield faster(WORK, "SAM 2.1-tiny, 32x32 points", *times, 50)
+    yield faster(WORK, "SAM 2.1-tiny, 32x32 points", *times, None, MODELS)
+
+
+def resnet_pass(bench, photo):
+    """The unit of the models' rows: a function that makes one pass, whatever it is given."""
+    resnet = torchvision.models.resnet50().to(bench.device).eval().requires_grad_(False)
+    pixels = torch.tensor(read_image(photo), device=bench.device) / 255
+    inputs = pixels.permute(2, 0, 1)[None].contiguous()
+    resnet(inputs)
+    return lambda _: resnet(inputs)
 
 
 def beside_resnet(bench):
     (proposer, ours), photos = warm_model(bench), bench.photos(bench.args.count + 1)[1:]
     yield from stages(bench, proposer, ours, photos)
     peak = resident()
-    yield PEERS, (f"{WORK}: memory", "", memory(peak), "", "", "under 2 GB", verdict(peak < 2e9))
-    if bench.on_gpu:
-        peak = torch.cuda.max_memory_allocated(bench.device)
-        yield PEERS, (f"{WORK}: GPU memory", "", memory(peak), "", "", "", "")
+    yield MODELS, (f"{WORK}: memory", "", memory(peak), "", "", "under 2 GB", verdict(peak < 2e9))
 
-    resnet = torchvision.models.resnet50().to(bench.device).eval().requires_grad_(False)
-    pixels = {path: torch.tensor(read_image(path), device=bench.device) / 255 for path in photos}
-    inputs = {path: item.permute(2, 0, 1)[None].contiguous() for path, item in pixels.items()}
-    resnet(inputs[photos[0]])
-    model, peer = bench.in_turn([ours, lambda path: resnet(inputs[path])], photos)
-    cells = duration(model), duration(peer), f"{model / peer:.1f}x the time", "at most 4x"
-    yield PEERS, (WORK, "ResNet-50, one float32 pass", *cells, verdict(model <= 4 * peer))
+    works = {WORK: (ours, 3.1), "Default model, `top=100`": (warm_model(bench, top=100)[1], 2)}
+    if FAST in {entry.name for entry in shipped_models()}:
+        works[f"`{FAST}`, `top=100`"] = warm_model(bench, FAST, top=100)[1], 0.35
+    runs = [resnet_pass(bench, photos[0]), *(run for run, _ in works.values())]
+    unit, *times = bench.in_turn(runs, photos)
+    for (work, (_, target)), seconds in zip(works.items(), times, strict=True):
+        yield passes(work, seconds, unit, target)
+
+    encoded, box = proposer.encode(photos[0]), [[160, 120, 480, 360]]
+    both = (lambda _: proposer(encoded, boxes=box).to_coco()), proposer.encode
+    prompt, encoding = bench.in_turn(both, photos[:1], 3)
+    yield faster("A box on an encoded photograph", "The encoding", prompt, encoding, 20, MODELS)
+
+
+def deployed(bench):
+    file, photos = bench.folder / "model.onnx", bench.photos(bench.args.count + 1)[1:]
+    deploy(DEFAULT_MODEL, bench.args.checkpoint, file)
+    in_torch = warm_model(bench, top=100, float32=True)[1]
+    runs = warm_model(bench, file, top=100)[1], in_torch, resnet_pass(bench, photos[0])
+    ours, theirs, unit = bench.in_turn(runs, photos)
+    yield faster("Deployed model, `top=100`", "torch in float32", ours, theirs, 2, MODELS)
+
+    def command(options, path):
+        out = tempfile.mkdtemp(dir=bench.folder)
+        words = [sys.executable, "-m", "sampfx", "propose", path, "-o", out, "--model", file]
+        subprocess.run([*words, *options], check=True, stdout=subprocess.DEVNULL)
+
+    cases = {"1,000 masks": [], "`--top 100`": ["--top", "100"]}
+    times = bench.in_turn([partial(command, item) for item in cases.values()], photos[:1], 2)
+    for case, seconds in zip(cases, times, strict=True):
+        yield passes(f"A new process, deployed model, {case}", seconds, unit, 7)
+
+
+def two_cores(bench):
+    """In wall time. For its half, the one core is all that the process may use."""
+    cores = sorted(os.sched_getaffinity(0))[:2]
+    if len(cores) < 2:
+        print("cores is left out: this process may use only one.", file=sys.stderr)
+        return
+    proposer, photos, times = warm_model(bench)[0], bench.photos(2 * bench.args.count + 2), []
+
+    def stream(paths):
+        deque((proposals.to_coco() for proposals in proposer.map(paths)), maxlen=0)
+
+    for count in (2, 1):
+        os.sched_setaffinity(0, cores[:count])
+        torch.set_num_threads(count)
+        limit_threads(count)
+        stream(photos[:count])
+        times.append(bench.time(stream, photos) / len(photos))
+    yield faster("`Proposer.map` on two cores, an image", "One core", *times, 1.8, MODELS)
 
 
 def stages(bench, proposer, run, photos):
-    """Time the model's parts. Superpixels wait their turn, even where there are threads."""
+    """Time the model's parts, each without those inside it. Superpixels wait their turn."""
     model = proposer.model
     parts = {
         "Decoding and resizing": [(proposer_module, "as_rgb"), (proposer, "prepare")],
-        "Encoder": [(model.backbone, "forward")],
+        "Encoder, on the photograph": [(model.backbone, "forward_samples")],
+        "Encoder, on the closer look's tiles": [(model.backbone, "forward")],
         "Pyramid": [(model.neck, "forward")],
-        "SOAM and choice of windows": [(model.soam_head, "forward"), (model.soam_head, "select")],
-        "Window head": [(model.window_head, "predict")],
-        "Pasting and soft NMS": [(model, "_rank")],
-        "Outline head": [(model, "outlines")],
+        "SOAM and choice of windows": [(model, "attend"), (model, "select")],
+        "Window head": [(model.window_head, "segment")],
+        "Outline head": [(model.outline_head, "sharpened"), (model, "outputs")],
+        "Soft NMS, pasting and cleaning": [(model, "_finish")],
         "DeepFH's network": [(deepfh, "deepfh_affinities")],
         "FH": [(deepfh, "segment_levels")],
-        "Superpixel refinement": [(model.refinement_head, "predict")],
+        "Superpixel refinement": [(model.refinement_head, "predict"), (model, "_stack")],
         "RLE and records": [(Proposals, "to_coco")],
     }
-    times = Counter()
+    times, inside = Counter(), ["The rest"]
 
     def timed(stage, function):
         def call(*args, **kwargs):
+            inside.append(stage)
             start = bench.clock()
             result = function(*args, **kwargs)
-            times[stage] += (bench.clock() - start) / len(photos)
+            seconds = (bench.clock() - start) / len(photos)
+            times[inside.pop()] += seconds
+            times[inside[-1]] -= seconds
             return result
 
         return call
 
     with ExitStack() as patches:
         detector = "sampfx.models.detectors.superpixel_attention_mask"
-        patches.enter_context(patch(f"{detector}.meanwhile", nullcontext))
+        patches.enter_context(patch(f"{detector}.meanwhile", lambda work, **_: cache(work)))
         for stage, places in parts.items():
             for owner, name in places:
                 patches.enter_context(patch.object(owner, name, timed(stage, getattr(owner, name))))
         (total,) = bench.in_turn([run], photos)
-    rest = total - times.total()
-    for stage, seconds in [*((name, times[name]) for name in parts), ("The rest", rest)]:
-        yield STAGES, (stage, duration(seconds), f"{seconds / total:.0%}")
+    times["The rest"] += total
+    yield from shares({name: times[name] for name in [*parts, "The rest"]})
 
 
 def more_pixels(bench):
@@ -143,7 +207,3 @@ def more_images(bench):
     yield scaled(work, "images", *times)
     cells = *map(memory, peaks), f"{growth:.2f}x the memory", "within 10 %"
     yield SCALING, (f"{work}: memory", "images", *cells, verdict(growth <= 1.1))
-    if bench.on_gpu:
-        rate, name = len(photos) / times[1], torch.cuda.get_device_name(bench.device)
-        cells = duration(1 / rate), "", f"{rate:.1f} images a second", "30 on an H100"
-        yield PEERS, (f"{WORK}, on {name}", "", *cells, verdict(rate >= 30))

@@ -20,6 +20,8 @@ from tables import render, update
 GROUPS = {
     "sam": "model_rows.beside_sam",
     "model": "model_rows.beside_resnet",
+    "deployed": "model_rows.deployed",
+    "cores": "model_rows.two_cores",
     "fh": "superpixel_rows.fh_maps",
     "superpixels": "superpixel_rows.other_methods",
     "pooling": "kernel_rows.pooling",
@@ -29,9 +31,18 @@ GROUPS = {
     "proposals": "model_rows.more_proposals",
     "images": "model_rows.more_images",
 }
+# glibc keeps the memory that is freed. Fresh pages would slow a peer more than they do sampfx.
+ALLOCATOR = {
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
+    "MALLOC_TRIM_THRESHOLD_": "4000000000",
+    "MALLOC_MMAP_MAX_": "0",
+}
 
 
 def run_group(name, args):
+    args.threads = 2 if name == "cores" else args.threads
+    for library in ("OMP", "MKL", "OPENBLAS", "NUMBA", "RAYON"):
+        os.environ[f"{library}_NUM_THREADS"] = str(args.threads)
     from bench import Bench  # only now, when the libraries' threads are set
 
     module, function = GROUPS[name].split(".")
@@ -48,6 +59,7 @@ def main():
     add("--photos", type=Path, help="a folder (default: five that scikit-image ships)")
     add("--count", type=int, default=3, help="photographs that a row times (default: 3)")
     add("--annotations", type=Path, help="a COCO or LVIS file to score (default: generated)")
+    add("--checkpoint", help="other weights for the default model")
     add("--threads", type=int, default=1, help="for both sides (default: 1)")
     add("--device", default="cpu", help="of the models and the pooling (default: cpu)")
     add("--write", type=Path, metavar="PAGE", help="replace the measured rows in this file")
@@ -59,8 +71,7 @@ def main():
     for path in (args.photos, args.annotations, args.write and args.write.parent):
         if path and not path.exists():
             parser.error(f"{path}: no such file or folder")
-    for library in ("OMP", "MKL", "OPENBLAS", "NUMBA", "RAYON"):
-        os.environ[f"{library}_NUM_THREADS"] = str(args.threads)
+    os.environ.update(ALLOCATOR)  # for the groups' processes
 
     for name in args.groups or GROUPS:
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:

@@ -1,15 +1,23 @@
 """The Markdown tables of the benchmarks. A page's tables are found by their headers."""
 
+MODELS = "Work, file to RLE", "Beside", "sampfx", "That takes", "Result", "Target", "Met"
 PEERS = "Work", "Peer", "sampfx", "Peer takes", "Result", "Target", "Met"
 SCALING = "Work", "Ten times the", "Before", "After", "Result", "Target", "Met"
 STAGES = "Stage", "Time", "Share"
 # The cells that name a row.
-KEY_CELLS = {PEERS: 2, SCALING: 2, STAGES: 1}
+KEY_CELLS = {MODELS: 2, PEERS: 2, SCALING: 2, STAGES: 1}
 
 
 def update(page, rows):
-    """Put each (table, cells) in the place of the row of that name, or at its table's end."""
+    """Put each (table, cells) in the place of the row of that name, or at its table's end.
+
+    Stages are shares of one whole, so they replace all that were there.
+    """
     lines = page.splitlines()
+    if _line(STAGES) in lines and any(table == STAGES for table, _ in rows):
+        at = lines.index(_line(STAGES)) + 2
+        while at < len(lines) and lines[at].startswith("|"):
+            del lines[at]
     for table, cells in rows:
         if _line(table) not in lines:
             lines += [""] * bool(lines) + [_line(table), "|---" * len(table) + "|"]
@@ -25,12 +33,28 @@ def render(rows):
     return update("", rows)
 
 
-def faster(work, peer, ours, theirs, target):
+def faster(work, peer, ours, theirs, target, table=PEERS):
     """A row in which sampfx should be `target` times as fast, unless that is None."""
     ratio = theirs / ours
     cells = duration(ours), duration(theirs), f"{ratio:.1f}x as fast"
     goal = ("", "") if target is None else (f"{target}x", verdict(ratio >= target))
-    return PEERS, (work, peer, *cells, *goal)
+    return table, (work, peer, *cells, *goal)
+
+
+def passes(work, ours, unit, target):
+    cells = duration(ours), duration(unit), f"{ours / unit:.2f} passes", f"at most {target}"
+    return MODELS, (work, "ResNet-50", *cells, verdict(ours <= target * unit))
+
+
+def shares(times):
+    """A row for each stage, in whole percent that sum to 100: the largest remainders round up."""
+    exact = {stage: 100 * seconds / sum(times.values()) for stage, seconds in times.items()}
+    lacking = 100 - sum(map(int, exact.values()))
+    raised = sorted(exact, key=lambda stage: -(exact[stage] % 1))[:lacking]
+    return [
+        (STAGES, (stage, duration(seconds), f"{int(exact[stage]) + (stage in raised)}%"))
+        for stage, seconds in times.items()
+    ]
 
 
 def scaled(work, what, before, after):

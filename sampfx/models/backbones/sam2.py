@@ -36,7 +36,7 @@ class SAM2Encoder(BaseModule):
         revision: The commit to download.
         folder: A folder that holds the repository's `model.safetensors`, used instead of the hub.
         trunk: timm's name for the architecture.
-        stages: 3 leaves out the last stage and its map, which saves a sixth of the time.
+        blocks: End after so many of the trunk's blocks. The stages beyond give no map.
     """
 
     def __init__(
@@ -45,7 +45,7 @@ class SAM2Encoder(BaseModule):
         revision: str,
         folder: str | None = None,
         trunk: str = "sam2_hiera_tiny",
-        stages: int = 4,
+        blocks: int | None = None,
     ) -> None:
         import timm  # It takes a second to import, which models on other backbones need not pay.
 
@@ -54,15 +54,15 @@ class SAM2Encoder(BaseModule):
         network: Any = timm.create_model(trunk, weight_init="skip", fix_init=False)
         self.trunk = network
         del self.trunk.head
-        if stages not in (3, 4):
-            raise InputError(f"SAM2Encoder has 3 or 4 stages; got {stages}")
-        blocks = self.trunk.blocks[: self.trunk.stage_ends[stages - 1] + 1]
-        self.trunk.blocks = nn.ModuleList(map(HieraBlock, blocks))
+        kept, ends = self.trunk.blocks[:blocks], self.trunk.stage_ends
+        if len(kept) < ends[1] + 3:
+            raise InputError(f"SAM2Encoder needs at least {ends[1] + 3} blocks; got {blocks}")
+        self.trunk.blocks = nn.ModuleList(map(HieraBlock, kept))
+        self.trunk.stage_ends = [*(end for end in ends if end < len(kept) - 1), len(kept) - 1]
+        stages = self.trunk.feature_info[: len(self.trunk.stage_ends)]
         self.laterals = nn.ModuleList(
             nn.Linear(stage["num_chs"], channels)
-            for stage, channels in zip(
-                self.trunk.feature_info[:stages], (32, 64, 256, 256), strict=False
-            )
+            for stage, channels in zip(stages, (32, 64, 256, 256), strict=False)
         )
 
     def init_weights(self) -> None:

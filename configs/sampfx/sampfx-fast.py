@@ -1,0 +1,32 @@
+# The real-time model: the default one's heads learn to do with a smaller input, two thirds of the
+# encoder's blocks and no refinement.
+_base_ = "./sampfx-tiny_coarse_coco-subset.py"
+
+model = dict(
+    backbone=dict(backbone=dict(blocks=8)),
+    neck=dict(in_channels=[32, 64, 256]),
+    window_head=dict(
+        mask_size=30,
+        sampler=dict(positives=32, best=12, others=4, prompts=3, alternatives=0),
+        novelty=0.25,
+        attention_power=0.5,
+    ),
+    test_cfg=dict(
+        windows=1000, windows_per_mask=1.7, despeckle=True, nms=dict(_delete_=True, sigma=1.5)
+    ),
+)
+
+load_from = _base_.work_dirs + "/sampfx-tiny_coarse_coco-subset/iter_11000.pth"
+flip = dict(type="RandomFlip", prob=0.5)
+train_pipeline = [*_base_.train_pipeline[:2], _base_.small, flip, _base_.train_pipeline[3]]
+test_pipeline = [_base_.test_pipeline[0], _base_.small, _base_.test_pipeline[2]]
+train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
+val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
+
+steps = 7000
+train_cfg = dict(max_iters=steps, val_interval=steps)
+optim_wrapper = dict(optimizer=dict(lr=2e-3))
+param_scheduler = [
+    dict(type="LinearLR", by_epoch=False, start_factor=0.1, end=60),
+    dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.01, begin=1500, end=steps),
+]

@@ -3,8 +3,9 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/.ready
+GPU_STACK := out/gpu-stack
 
-.PHONY: demo test lint wheel check-wheel gpu-check install clean
+.PHONY: demo test lint wheel check-wheel gpu-check gpu-stack install clean
 
 demo: $(READY)
 	$(BIN)/sampfx propose -o out/demo \
@@ -28,14 +29,15 @@ wheel: $(READY)
 check-wheel: wheel
 	$(BIN)/python .ci/check_wheel.py dist/sampfx-*.whl
 
-# The first line fails without a GPU, where the tests would fall back to the simulator.
-gpu-check: THREADS ?= 8
-gpu-check: $(READY)
-	$(BIN)/python -c 'import torch; print(torch.cuda.get_device_properties(0))'
-	$(BIN)/python -m pytest tests/ops/cuda
-	$(BIN)/python tools/train.py configs/quick/sampfx_shapes.py --amp --work-dir out/gpu-check
-	$(BIN)/python tools/benchmarks/run.py model pooling images --device cuda --count 5 \
-		--threads $(THREADS) --write out/gpu-check/performance.md
+# It installs nothing, and takes the host's Python where there is no .venv.
+gpu-check:
+	PYTHONPATH=.:$(GPU_STACK) $(or $(wildcard $(BIN)/python),$(PYTHON)) tools/gpu_check.py $(ARGS)
+
+# What a host that has torch, numba, timm and scikit-image still lacks, to be copied there.
+gpu-stack:
+	$(PYTHON) -m pip install --upgrade --no-deps --no-compile --only-binary :all: \
+		--target $(GPU_STACK) $(ARGS) mmdet==3.3.0 mmengine==0.10.7 mmcv-lite==2.1.0 lvis==0.5.3 \
+		'setuptools<82' pycocotools msgspec shapely terminaltables addict termcolor yapf platformdirs
 
 install: $(READY)
 

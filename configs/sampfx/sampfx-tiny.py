@@ -4,8 +4,8 @@ _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 model = dict(
     type="SuperpixelAttentionMask",
     outline_head=dict(type="OutlineHead"),
-    superpixels=dict(method="deepfh", counts=[16000, 5000, 2000]),
-    superpixel_maps=[0, 0, 1, 2, 2],
+    superpixels=dict(method="fh", counts=[16000]),
+    superpixel_maps=[0] * 5,
     refinement_head=dict(
         type="GatedRefinementHead", guide_channels=10, loss_grid=48, max_thickness=12
     ),

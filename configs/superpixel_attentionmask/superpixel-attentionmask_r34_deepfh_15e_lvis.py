@@ -1,3 +1,6 @@
 _base_ = ["./superpixel-attentionmask_r34_fh_15e_lvis.py", "../_base_/superpixels/deepfh.py"]
 
 model = dict(superpixels=dict(_delete_=True, **_base_.deepfh_superpixels))
+_base_.train_dataloader.dataset.pipeline[-1] = dict(
+    type="AddSuperpixels", **_base_.deepfh_superpixels
+)

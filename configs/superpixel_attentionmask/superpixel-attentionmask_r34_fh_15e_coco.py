@@ -7,3 +7,6 @@ _base_ = [
 
 _base_.test_pipeline[1].scale = (1024, 1024)
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=_base_.test_pipeline))
+_base_.train_dataloader.dataset.pipeline.append(
+    dict(type="AddSuperpixels", **_base_.fh_superpixels)
+)

@@ -9,10 +9,12 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
+from mmengine.model import Sequential
 from torch import Tensor, nn
 from torchvision.ops import box_iou
 
-from sampfx.structures.windows import boxes_around, centres, sides
+from sampfx.ops.boxes import centres, sides
+from sampfx.structures.windows import boxes_around
 
 CROP_SIZE = 64
 # A box that overlaps no logo by more is background.
@@ -20,7 +22,7 @@ BACKGROUND_IOU = 0.3
 
 
 @MODELS.register_module()
-class LogoClassifier(nn.Sequential):
+class LogoClassifier(Sequential):
     """(N, 3, 64, 64) crops to (N, K + 1) logits, of which the last is the background's.
 
     Args:
@@ -35,6 +37,7 @@ class LogoClassifier(nn.Sequential):
         widths: Sequence[int] = (32, 64, 128, 256),
         hidden: Sequence[int] = (512, 512),
         dropout: float = 0.3,
+        init_cfg: dict | None = None,
     ) -> None:
         layers: list[nn.Module] = []
         for before, after in pairwise([3, *widths]):
@@ -44,7 +47,7 @@ class LogoClassifier(nn.Sequential):
         features = [widths[-1] * (CROP_SIZE >> len(widths)) ** 2, *hidden]
         for before, after in pairwise(features):
             layers += [nn.Dropout(dropout), nn.Linear(before, after), nn.ReLU()]
-        super().__init__(*layers, nn.Linear(features[-1], num_classes + 1))
+        super().__init__(*layers, nn.Linear(features[-1], num_classes + 1), init_cfg=init_cfg)
         self.num_classes = num_classes
 
     def forward(self, input: Tensor) -> Tensor:

@@ -40,7 +40,7 @@ class LevelCheckHook(Hook):
         model = runner.model.module if is_model_wrapper(runner.model) else runner.model
         if not (hasattr(model, "levels") and hasattr(model, "window_head")):
             return
-        fit = getattr(model.window_head, "fit", None)
+        fit = getattr(model.window_head.assigner, "fit", None)
         heads = ADAPTIVE if fit is None else replace(FIXED, cells=tuple(fit))
         dataset = runner.train_dataloader.dataset
         indices = np.unique(np.linspace(0, len(dataset) - 1, self.images).astype(int)).tolist()

@@ -11,11 +11,14 @@ from torch import Tensor
 
 from sampfx.datasets.lazy_masks import as_compact
 from sampfx.errors import InputError
+from sampfx.inference.settings import checked_settings
 from sampfx.io.segmentations import join_instances
 from sampfx.io.weights import fetch_hub_file, read_weights
 from sampfx.models.wrappers.whole_weights import misfits
 from sampfx.superpixels.deepfh import deepfh_stack
 from sampfx.superpixels.deepfh_network import AffinityNetwork, compare_neighbours
+
+TRAIN_DEFAULTS = {"negatives_per_positive": 3, "positive_weight": 1.0}
 
 
 def affinity_targets(labels: Tensor) -> tuple[Tensor, Tensor]:
@@ -71,7 +74,7 @@ class DeepFH(BaseModel):
         super().__init__(data_preprocessor or to_unit_rgb, init_cfg)
         self.network = AffinityNetwork(**(network or {}))
         self.pretrained = pretrained
-        self.train_cfg = {"negatives_per_positive": 3, "positive_weight": 1.0, **(train_cfg or {})}
+        self.train_cfg = checked_settings("train_cfg", train_cfg, TRAIN_DEFAULTS)
         self.test_cfg = {"counts": [1000], **(test_cfg or {})}
 
     def init_weights(self) -> None:

@@ -9,8 +9,11 @@ from torch import Tensor
 
 def upload(array: np.ndarray, like: Tensor) -> Tensor:
     """On a tensor's device: integers as int64, and all else as float32."""
-    dtype = np.int64 if array.dtype.kind in "iu" else np.float32
-    return torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(like.device)
+    is_integer = array.dtype.kind in "iu"
+    # They are all indices, which travel as half the bytes.
+    dtype = (np.int64 if like.is_cpu else np.int32) if is_integer else np.float32
+    tensor = torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(like.device)
+    return tensor.long() if is_integer else tensor
 
 
 def download(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:

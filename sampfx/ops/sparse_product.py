@@ -14,7 +14,7 @@ def sparse_product(
     """Add `weights[k] * dense[columns[k]]` to row `rows[k]` of a zero (count, C) float32 matrix.
 
     Args:
-        rows, columns: (K,) int64, in any order. Repeated entries add up.
+        rows, columns: (K,) int32 or int64, in any order. Repeated entries add up.
         weights: (K,).
         dense: (any, C).
     """

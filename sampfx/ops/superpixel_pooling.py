@@ -53,7 +53,7 @@ def _matrix(
     count: int,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # A pixel reads at most four cells. Pages that are never written cost nothing.
-    rows, columns = np.empty(4 * labels.size, np.int64), np.empty(4 * labels.size, np.int64)
+    rows, columns = np.empty(4 * labels.size, np.int32), np.empty(4 * labels.size, np.int32)
     weights = np.empty(4 * labels.size, np.float32)
     slots, size = np.full(count, -1, np.int64), 0
     for i in range(len(row_ranges)):

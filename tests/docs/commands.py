@@ -35,7 +35,8 @@ class _Parsing(BaseException):
 
 
 def run_script(script, arguments):
-    path = [str(Path(script).parent), *sys.path]
+    added = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    path = [str(Path(script).parent), *(os.path.abspath(name) for name in added if name), *sys.path]
     with patch.object(sys, "argv", [str(script), *arguments]), patch.object(sys, "path", path):
         try:
             runpy.run_path(str(script), run_name="__main__")

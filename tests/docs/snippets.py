@@ -2,6 +2,7 @@
 
 import ast
 import inspect
+import re
 from pathlib import Path
 
 import numpy as np
@@ -47,7 +48,9 @@ class Snippets:
         self.names, self.base = given_names(), None
 
     def run(self, text):
-        if is_config(text):
+        if name := re.match(r"# (\w+\.py)\n", text):  # a file for a later command
+            Path(name[1]).write_text(text)
+        elif is_config(text):
             self._build(text)
         else:
             exec(text, self.names)

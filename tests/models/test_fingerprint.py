@@ -1,8 +1,8 @@
 import torch
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
-from sampfx.models.superpixel_generator import SuperpixelGenerator
 
+from sampfx.datasets.superpixel_maps import SuperpixelGenerator
 from sampfx.models.backbones.frozen import FrozenBackbone
 from sampfx.models.fingerprint import model_fingerprint
 from sampfx.runs.fingerprints import superpixel_fingerprint

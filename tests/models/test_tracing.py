@@ -6,6 +6,7 @@ import torch
 
 from sampfx.errors import InputError
 from sampfx.models.tracing import Trace
+from sampfx.structures.masks import CompactMasks
 
 ENLARGE = {"type": "Resize", "scale_factor": 2.0}
 
@@ -23,8 +24,13 @@ def trace(quick_model, shapes_batch):
 
 
 def attend(found, scores):
-    windows = replace(found.attention.windows, scores=scores)
-    found.attention = replace(found.attention, windows=windows)
+    attention = found.encoding.attention
+    attention = replace(attention, windows=replace(attention.windows, scores=scores))
+    found.encoding = replace(found.encoding, attention=attention)
+
+
+def filled(boxes):
+    return CompactMasks.paste(np.ones((len(boxes), 1, 1)), boxes, 64, 80)
 
 
 def test_window_counts_of_a_case_worked_by_hand(trace):
@@ -36,7 +42,7 @@ def test_window_counts_of_a_case_worked_by_hand(trace):
     # In the input, each is 6 cells of its level and centred on a point: 3 x 3 windows are positive.
     boxes = np.array([[16, 16, 64, 64], [48, 16, 144, 112]]) / 2
 
-    counts = found.window_counts(boxes)
+    counts = found.window_counts(filled(boxes))
 
     assert counts.tolist() == [[357, 99], [2, 1], [9, 9], [2, 0], [1, 1], [1, 0]]
 
@@ -55,9 +61,9 @@ def test_adaptive_window_counts_equal_a_slow_count(trace):
         ious = shared / ((2 * halves).prod(1) + np.prod(window[2:] - window[:2]) - shared)
         return ious.argmax() if ious.max() > 0.45 else None
 
-    counts = found.window_counts(boxes)
+    counts = found.window_counts(filled(boxes))
 
-    kept = found.soam.select(found.attention, 150)
+    kept = found.soam.select(found.encoding.attention.windows, 150, 1)
     owners = [owner(window) for window in kept.boxes.numpy()]
     hits = [
         level for level, own in zip(kept.levels.tolist(), owners, strict=True) if own is not None
@@ -65,13 +71,13 @@ def test_adaptive_window_counts_equal_a_slow_count(trace):
     assert counts[:2].sum(1).tolist() == [16 * 20 + 8 * 10, 150]
     assert hits and counts[3].tolist() == [hits.count(0), hits.count(1)]
     assert counts[4].tolist() == [2, 1] and counts[5].sum() == len(set(owners) - {None})
-    assert not found.window_counts(boxes[:0])[2:].any()
+    assert not found.window_counts(filled(boxes[:0]))[2:].any()
 
 
 def test_a_point_of_attention_is_drawn_where_it_lies_in_the_photograph(trace):
     papers, adaptive = trace("attentionmask", levels=[8, 16]), trace("sampfx")
     attend(papers, torch.eye(456)[357 + 2 * 11 + 3])  # the corner at (48, 32) of the input
-    adaptive.attention.logits[320 + 2 * 10 + 3] = 20  # the cell that starts there
+    attend(adaptive, torch.eye(400)[320 + 2 * 10 + 3])  # the cell that starts there
 
     for found, (left, top) in ((papers, (20, 12)), (adaptive, (24, 16))):
         expected = np.zeros((2, 64, 80), bool)
@@ -86,7 +92,7 @@ def test_the_stages_lead_from_the_coarse_to_the_refined_prediction(trace, name):
     for refine in (False, True):
         found.model.test_cfg.refine = refine
         with torch.no_grad():
-            (sample,) = found.model.predict(found.view.image, [found.view.sample])
+            (sample,) = found.model.predict(found.encoding.images, found.samples)
         predicted.append(sample.pred_instances.masks.compact.to_dense()[1])
 
     stages = found.stages(1)

@@ -4,16 +4,18 @@ import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
-from sampfx.models.heads.refinement_variants import WeightingRefinementHead
-from sampfx.models.heads.single_soam import SingleSOAMHead
-from sampfx.models.heads.soam import Attention, SOAMHead, attention_targets
-from sampfx.models.superpixel_generator import SuperpixelGenerator
 
+from sampfx.datasets.superpixel_maps import SuperpixelGenerator
 from sampfx.errors import InputError
 from sampfx.models.backbones.branched_resnet import BranchedResNet, StemResNet
+from sampfx.models.building import build_part
 from sampfx.models.necks.pyramid_variants import DilatedPyramid, ReversePyramid, StemPyramid
+from sampfx.models.refinement.variants import WeightingRefinementHead
+from sampfx.models.soams.base import Attention
+from sampfx.models.soams.single_soam import SingleSOAMHead
 from sampfx.structures.masks import CompactMasks
-from sampfx.structures.windows import Objects, Pyramid
+from sampfx.structures.objects import Objects
+from sampfx.structures.windows import Pyramid
 
 LEVELS = [8, 16, 32]
 BACKBONE = {"levels": LEVELS, "depth": 18, "base_channels": 4}
@@ -24,8 +26,7 @@ IMAGE = torch.linspace(-1, 1, 3 * 72 * 100).view(1, 3, 72, 100)
 def square(side):
     dense = np.zeros((1, 256, 256), bool)
     dense[0, 28 : 28 + side, 28 : 28 + side] = True
-    masks = CompactMasks.from_dense(dense)
-    return Objects(torch.from_numpy(masks.boxes), masks, torch.tensor([False]), masks[:0])
+    return Objects.labelled(CompactMasks.from_dense(dense))
 
 
 def test_the_dilated_conv4_is_s8():
@@ -59,20 +60,24 @@ def test_the_stem_is_conv1_before_its_pooling():
 
 def test_one_soam_gives_every_level_the_same_map_and_learns_all_sizes():
     maps = [torch.randn(1, 4, 256 // stride, 256 // stride) for stride in LEVELS]
-    head = SingleSOAMHead(LEVELS, [4] * 3)
-    attention = head(Pyramid(maps, LEVELS, maps[0], 8))
+    head, pyramid = SingleSOAMHead(LEVELS, [4] * 3), Pyramid(maps, LEVELS, maps[0], 8)
+    attention = head(pyramid)
 
-    assert torch.equal(attention.maps[2], attention.maps[0][::4, ::4])
-    assert head.loss(attention, square(200))["loss_soam"] > 0  # it fits S32 alone
+    finest, _, coarsest = attention.logits[0].split([33**2, 17**2, 9**2])
+    assert torch.equal(coarsest.view(9, 9), finest.view(33, 33)[::4, ::4])
+    assert head.loss(pyramid, attention, [square(200)])["loss_soam"] > 0  # it fits S32 alone
 
 
 def test_class_weighting_is_a_weighted_mean_over_all_points():
-    logits, objects = torch.randn(33, 33), square(48)
-    head = SOAMHead([8], [4], negatives_per_positive=None, positive_weight=138, loss_weight=1)
-    positive = attention_targets(objects, logits.shape, 8, head.fit)[0]
+    logits, objects, cells = torch.randn(33, 33), square(48), torch.zeros(1, 4, 32, 32)
+    sampler = {"negatives_per_positive": None, "positive_weight": 138}
+    config = {"type": "SOAMHead", "sampler": sampler, "loss_cls": {"loss_weight": 1}}
+    head = build_part(config, levels=[8], in_channels=[4])
+    positive = torch.from_numpy(head.assigner.assign(objects, logits.shape, 8)[0])
     errors = F.binary_cross_entropy_with_logits(logits, positive.float(), reduction="none")
 
-    loss = head.loss(Attention([logits], None), objects)["loss_soam"]
+    pyramid, attention = Pyramid([cells], [8], cells, 8), Attention(None, logits.view(1, -1))
+    loss = head.loss(pyramid, attention, [objects])["loss_soam"]
 
     assert positive.sum() == 36
     assert loss == pytest.approx(np.average(errors, weights=1 + 137 * positive), rel=1e-5)
@@ -80,7 +85,11 @@ def test_class_weighting_is_a_weighted_mean_over_all_points():
 
 @torch.no_grad()
 def test_weighting_multiplies_the_features_before_the_first_layer():
-    head, features, priors = WeightingRefinementHead(1, 4), torch.randn(5, 256), torch.rand(5, 1)
+    head, features, priors = (
+        WeightingRefinementHead(maps=1, fine_channels=4),
+        torch.randn(5, 256),
+        torch.rand(5, 1),
+    )
     norm, layer = head.from_features
     fused = head._fuse(head.from_features(features), priors)
     assert torch.allclose(fused, layer(priors * norm(features)), atol=1e-5)

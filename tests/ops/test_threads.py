@@ -6,16 +6,17 @@ import pytest
 from sampfx.ops import threads
 
 
-@pytest.mark.parametrize("count", [1, 2])
-def test_meanwhile_starts_a_thread_only_where_one_is_allowed(monkeypatch, count):
+@pytest.mark.parametrize(("count", "always"), [(1, False), (1, True), (2, False)])
+def test_meanwhile_starts_a_thread_only_where_one_is_allowed(monkeypatch, count, always):
     monkeypatch.setattr(threads, "thread_count", lambda: count)
-    with threads.meanwhile(threading.get_ident) as result:
-        assert (result() != threading.get_ident()) == (count > 1)
+    result = threads.meanwhile(threading.get_ident, always)
+    assert (result() != threading.get_ident()) == (count > 1 or always)
 
 
 def test_meanwhile_raises_where_the_result_is_asked_for(monkeypatch):
     monkeypatch.setattr(threads, "thread_count", lambda: 2)
-    with threads.meanwhile(lambda: 1 / 0) as result, pytest.raises(ZeroDivisionError):
+    result = threads.meanwhile(lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
         result()
 
 

@@ -1,4 +1,4 @@
-import torch
+import pytest
 
 from sampfx.structures.frame import Frame
 
@@ -8,8 +8,7 @@ def test_an_enlarged_photograph_is_worked_on_at_its_own_size():
         {"img_shape": (598, 896), "ori_shape": (427, 640), "scale_factor": (1.4, 598 / 427)}
     )
     assert frame.work == frame.photo == (427, 640)
-    whole = torch.tensor([[0.0, 0, 896, 598]])
-    torch.testing.assert_close(frame.scale(whole, frame.photo), torch.tensor([[0.0, 0, 640, 427]]))
+    assert frame.factors(frame.photo) * [896, 598, 448, 0] == pytest.approx([640, 427, 320, 0])
 
 
 def test_a_reduced_photograph_is_worked_on_at_the_size_of_the_input():

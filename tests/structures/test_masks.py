@@ -11,6 +11,7 @@ from pycocotools import mask as coco_mask
 from sampfx.errors import InputError
 from sampfx.ops import bitmasks, threads
 from sampfx.structures.masks import CompactMasks
+from sampfx.structures.patches import outline_lengths
 
 # Around the 64-row bands, and as thin as an image gets.
 SIZES = [(1, 1), (1, 9), (70, 1), (2, 3), (63, 20), (64, 33), (65, 17), (128, 40), (200, 90)]
@@ -228,18 +229,28 @@ def test_nms_is_greedy_and_stable(size, threshold):
 
 
 @sizes
-def test_soft_nms_equals_rescoring_everything_at_each_step(size):
+@pytest.mark.parametrize("sigma", [0.5, None])
+def test_soft_nms_equals_rescoring_everything_at_each_step(size, sigma):
     dense, scores = random_masks(size, count=70), np.random.default_rng(0).random(70)
     scores[5:9] = 0
     iou, left, taken = dense_iou(dense, dense), dict(enumerate(scores)), {}
+    factors = np.exp(-(iou**2) / sigma) if sigma else np.where(iou > 0.31, 1 - iou, 1)
     while left:
         best = max(left, key=left.get)
         taken[best] = left.pop(best)
-        left = {n: score * np.exp(-(iou[n, best] ** 2) / 0.5) for n, score in left.items()}
+        left = {n: score * factors[n, best] for n, score in left.items()}
     for limit in (None, 10, 0):
-        kept, new_scores = CompactMasks.from_dense(dense).soft_nms(scores, 0.5, limit)
+        kept, new_scores = CompactMasks.from_dense(dense).soft_nms(scores, sigma, limit, 0.31)
         assert kept.tolist() == list(taken)[:limit]
         np.testing.assert_allclose(new_scores, list(taken.values())[:limit], 1e-6, 1e-30)
+
+
+@sizes
+def test_an_outline_is_as_long_as_the_pixel_sides_around_a_mask(size):
+    dense = random_masks(size)
+    padded = np.pad(dense, ((0, 0), (1, 1), (1, 1)))
+    expected = sum(np.diff(padded, axis=axis).sum((1, 2)) for axis in (1, 2))
+    assert np.array_equal(outline_lengths(CompactMasks.from_dense(dense)), expected)
 
 
 @pytest.mark.parametrize("worth_threads_from", [-1, np.inf])

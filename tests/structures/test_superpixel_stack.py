@@ -4,11 +4,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from scipy import ndimage
+from scipy import ndimage, special
 
 from sampfx.errors import InputError
 from sampfx.ops.superpixel_graph import bilateral_step, link_candidates
 from sampfx.structures.masks import CompactMasks
+from sampfx.structures.soft_masks import SoftMasks
 from sampfx.structures.superpixel_stack import Candidates, SuperpixelStack
 
 SIZE = 70, 45
@@ -29,9 +30,10 @@ def scene(request):
         stack=SuperpixelStack(np.stack(maps), rgb),
         windows=np.hstack([corners, corners + random.uniform(0.2, 70, (12, 2))]),
         levels=random.integers(0, 2, 12),
-        grids=random.normal(size=(12, 2, 5, 3 + request.param)).astype(np.float32),
+        grids=random.normal(size=(12, 5, 3 + request.param)).astype(np.float32),
     )
-    scene.found = scene.stack.candidates(scene.grids, scene.windows, scene.levels)
+    scene.masks = SoftMasks.of(scene.windows, scene.levels, scene.grids)
+    scene.found = scene.stack.candidates(scene.masks)
     return scene
 
 
@@ -72,7 +74,8 @@ def test_neighbours_and_their_shared_lengths(scene):
 
 def test_a_prior_is_the_mean_over_the_part_inside_the_window(scene):
     for n, window in enumerate(scene.windows):
-        values = np.stack([stretch(grid, window) for grid in scene.grids[n]], -1)
+        p = special.expit(scene.grids[n])
+        values = np.stack([stretch(grid, window) for grid in (p, 4 * p * (1 - p))], -1)
         labels = np.where(np.isnan(values[..., 0]), -1, scene.stack.labels[scene.levels[n]])
         own = np.flatnonzero(scene.found.owners == n)
         assert sorted(scene.found.members[own]) == sorted(set(labels.ravel()) - {-1})
@@ -96,12 +99,12 @@ def test_each_pixel_is_pasted_with_the_threshold_of_its_superpixel(scene):
     some = scene.found.keep(scene.random.random(len(scene.found.members)) < 0.6)
     thresholds = scene.random.normal(size=len(some.members))
 
-    masks = scene.stack.paste(scene.grids[:, 0], scene.windows, scene.levels, some, thresholds)
+    masks = scene.stack.paste(scene.masks, some, thresholds)
 
     for n, mask in enumerate(masks.to_dense()):
         limits = np.zeros(len(scene.stack))
         limits[some.members[some.owners == n]] = thresholds[some.owners == n]
-        margins = stretch(scene.grids[n, 0], scene.windows[n])
+        margins = stretch(scene.grids[n], scene.windows[n])
         margins -= limits[scene.stack.labels[scene.levels[n]]]
         assert ((mask == (margins > 0)) | (np.abs(margins) < 1e-4)).all()
 
@@ -136,7 +139,7 @@ def test_the_bilateral_step_changes_only_ambiguous_scores(scene):
 
 def test_a_window_on_a_missing_map_is_refused(scene):
     with pytest.raises(InputError, match="one of the 2 maps"):
-        scene.stack.candidates(scene.grids, scene.windows, scene.levels + 2)
+        scene.stack.candidates(SoftMasks.of(scene.windows, scene.levels + 2, scene.grids))
 
 
 @pytest.mark.parametrize("sizes", [[], [0, 0], [9], [0, 3, 0, 7, 1, 1, 4, 0]])
@@ -147,5 +150,5 @@ def test_chunks_hold_every_window_whole_and_in_order(sizes, size):
 
     assert np.concatenate([np.diff(part.offsets) for part in parts]).tolist() == sizes
     assert np.array_equal(np.concatenate([part.members for part in parts]), members)
-    assert Candidates.cat(parts).offsets.tolist() == np.cumsum([0, *sizes]).tolist()
+    assert not any(part.offsets[0] for part in parts)
     assert all(len(part.members) < size + max([1, *sizes]) for part in parts)

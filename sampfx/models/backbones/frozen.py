@@ -34,6 +34,7 @@ class FrozenBackbone(BaseModule):
         cache_limit_gib: The most that the cache may hold.
         cache_in_eval: Also keep those of validation and test images.
         mixed_precision: Compute in bfloat16 where the hardware has it.
+        init_cfg: In place of the backbone's own.
     """
 
     network: nn.Module
@@ -45,8 +46,10 @@ class FrozenBackbone(BaseModule):
         cache_limit_gib: float = 32.0,
         cache_in_eval: bool = False,
         mixed_precision: bool = True,
+        init_cfg: dict | None = None,
     ) -> None:
         super().__init__()
+        backbone = {**backbone, "init_cfg": init_cfg} if init_cfg else backbone
         network = MODELS.build(backbone)
         network.init_weights()
         network.requires_grad_(False).eval()

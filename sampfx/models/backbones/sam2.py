@@ -37,6 +37,7 @@ class SAM2Encoder(BaseModule):
         folder: A folder that holds the repository's `model.safetensors`, used instead of the hub.
         trunk: timm's name for the architecture.
         blocks: End after so many of the trunk's blocks. The stages beyond give no map.
+        init_cfg: In place of the repository's weights.
     """
 
     def __init__(
@@ -46,10 +47,11 @@ class SAM2Encoder(BaseModule):
         folder: str | None = None,
         trunk: str = "sam2_hiera_tiny",
         blocks: int | None = None,
+        init_cfg: dict | None = None,
     ) -> None:
         import timm  # It takes a second to import, which models on other backbones need not pay.
 
-        super().__init__()
+        super().__init__(init_cfg)
         self.source = (repo, "model.safetensors", revision, folder)
         network: Any = timm.create_model(trunk, weight_init="skip", fix_init=False)
         self.trunk = network
@@ -66,6 +68,9 @@ class SAM2Encoder(BaseModule):
         )
 
     def init_weights(self) -> None:
+        if self.init_cfg:
+            super().init_weights()
+            return
         with safe_open(fetch_hub_file(*self.source), "pt") as file:
             state = {
                 _timm_name(key): file.get_tensor(key)

@@ -223,16 +223,16 @@ class AttentionMask(ProposalStage, BaseDetector):
         return forget_pixels(sample)
 
     def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
-        """Weights of version 0.1 lack the window head's marks. A training learns to read them."""
-        key, marks = f"{prefix}window_head.marks", getattr(self.window_head, "marks", None)
-        if (
-            marks is not None
-            and key not in state_dict
-            and f"{prefix}window_head.places" in state_dict
-        ):
-            state_dict[key] = marks if self.is_init else torch.zeros_like(marks)
-        if marks is not None and key in state_dict and not state_dict[key].any():
-            self.test_as_version_0_1()
+        """Weights of version 0.1 lack the window head's marks. Only a training can learn them."""
+        head, key = self.window_head, f"{prefix}window_head.marks"
+        fits = (
+            getattr(head, "marks", None) is not None and f"{prefix}window_head.places" in state_dict
+        )
+        if fits and not (key in state_dict and state_dict[key].any()):
+            learns = self.is_init and head.places.requires_grad
+            state_dict[key] = head.marks * learns
+            if not learns:
+                self.test_as_version_0_1()
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def test_as_version_0_1(self) -> None:

@@ -16,8 +16,10 @@ class OutlineLoss(BaseModule):
             that outline, but teaches a head to leave specks where it is unsure.
     """
 
-    def __init__(self, edge_weight: float = 1.0, loss_weight: float = 1.0) -> None:
-        super().__init__()
+    def __init__(
+        self, edge_weight: float = 1.0, loss_weight: float = 1.0, init_cfg: dict | None = None
+    ) -> None:
+        super().__init__(init_cfg)
         self.edge_weight, self.loss_weight = edge_weight, loss_weight
 
     def forward(self, logits: Tensor, shares: Tensor, avg_factor: float) -> Tensor:

@@ -11,12 +11,15 @@ import torch.nn.functional as F
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
+from sampfx.errors import InputError
 from sampfx.models.building import build_component
 from sampfx.models.layers import ResidualBlock, zeroed
 from sampfx.models.window_heads.dynamic_head import CHUNK, DynamicWindowHead
 from sampfx.ops.boxes import centres, sides
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.windows import WINDOW_CELLS, Pyramid, WindowMasks, Windows, in_chunks
+
+FOR_PROPOSING = "margin novelty attention_power second_looks kinds assigner sampler loss_quality"
 
 
 @MODELS.register_module()
@@ -29,8 +32,10 @@ class PromptedWindowHead(DynamicWindowHead):
     Args:
         mask_size: M, a multiple of 20.
         judge_channels: Of the judge's three blocks, which work at half the mask's resolution.
-        kwargs: The parent's, of which `channels`, `blocks` and `hidden` matter here.
+        kwargs: The parent's `channels`, `blocks`, `hidden`, `loss_mask` and `loss_dice`.
     """
+
+    SHORTHANDS = {}
 
     def __init__(
         self,
@@ -39,6 +44,8 @@ class PromptedWindowHead(DynamicWindowHead):
         loss_gain: dict | None = None,
         **kwargs: Any,
     ) -> None:
+        if ignored := sorted(kwargs.keys() & set(FOR_PROPOSING.split())):
+            raise InputError(f"PromptedWindowHead proposes nothing, and so has no {ignored[0]}")
         super().__init__(mask_size=mask_size, **kwargs)
         smooth = {"type": "SmoothL1Loss", "beta": 0.05, "loss_weight": 2.0}
         self.loss_gain = build_component(MODELS, loss_gain, **smooth)

@@ -1,4 +1,4 @@
-"""The twins run on a GPU if there is one, and otherwise in numba's simulator."""
+"""The kernel runs on a GPU if there is one, and otherwise in numba's simulator."""
 
 import os
 
@@ -6,7 +6,10 @@ import pytest
 import torch
 from numba.core.config import reload_config
 
+from sampfx.models.precision import fast_dtype
 from sampfx.ops import cuda
+
+from .stand_in import GPU, PretendGpu, hold
 
 
 @pytest.fixture(scope="session")
@@ -25,11 +28,17 @@ def device():
 
 
 @pytest.fixture
-def twins(device, monkeypatch):
-    """Call this to send what follows to the twins. Before it, the CPU's kernels do the work."""
+def pretend(monkeypatch):
+    """Call this with a model, and run that within what it returns."""
 
-    def switch():
-        if device.type == "cpu":
-            monkeypatch.setattr(cuda, "has_kernels", lambda _: True)
+    def move(model):
+        model._apply(hold)
+        model.data_preprocessor._device = GPU
+        return PretendGpu()
 
-    return switch
+    # One without bfloat16, whose autocast needs the real thing.
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda _: (7, 0))
+    monkeypatch.setattr(cuda, "has_kernels", lambda _: False)
+    fast_dtype.cache_clear()
+    yield move
+    fast_dtype.cache_clear()

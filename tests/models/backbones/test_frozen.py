@@ -1,7 +1,9 @@
 import pytest
 import torch
 from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
 from mmengine.model import BaseModule
+from safetensors.torch import save_file
 
 from sampfx.models.backbones.frozen import FrozenBackbone
 
@@ -75,16 +77,48 @@ def test_the_cache_stops_at_its_limit(frozen, tmp_path):
     assert len(list(tmp_path.rglob("*.safetensors"))) == 1
 
 
-def test_the_stride_3_branch_is_an_untied_copy_of_conv4():
-    resnet = MODELS.build(
-        {"type": "BranchedResNet", "depth": 18, "base_channels": 4, "levels": [24]}
-    )
-    resnet.init_weights()
+@pytest.mark.parametrize("training", [False, True])
+def test_each_image_of_a_batch_has_the_maps_that_it_has_alone(frozen, training):
+    sizes, backbone = [(4, 6), (8, 2), (4, 6)], frozen(mixed_precision=False).train(training)
+    images = torch.randn(3, 3, 8, 6).bfloat16().float()
+    samples = [DetDataSample(metainfo={"pad_shape": size}) for size in sizes]
 
-    sizes = [tuple(stage.shape[2:]) for stage in resnet(torch.zeros(1, 3, 96, 144))]
+    maps = backbone.forward_samples(images, samples)
 
-    assert sizes == [(24, 36), (12, 18), (6, 9), (4, 6)]
-    for copied, original in zip(
-        resnet.branch.parameters(), resnet.layer3.parameters(), strict=True
-    ):
-        assert torch.equal(copied, original) and copied.data_ptr() != original.data_ptr()
+    assert backbone.network.calls == 2  # once for each size
+    for n, (height, width) in enumerate(sizes):
+        for found, alone in zip(maps, backbone(images[n : n + 1, :, :height, :width]), strict=True):
+            expected = torch.zeros_like(found[n])
+            expected[:, : alone.shape[2], : alone.shape[3]] = alone[0]
+            assert torch.equal(found[n], expected)
+    assert backbone.network.calls == (2 if training else 5)
+
+
+def test_only_the_images_that_the_cache_lacks_are_computed(frozen, tmp_path):
+    backbone, seen = frozen(), []
+    expected = [frozen(cache_limit_gib=0)(image)[0] for image in IMAGES]
+    backbone(IMAGES[1])
+    backbone.network.register_forward_pre_hook(lambda _, inputs: seen.append(len(inputs[0])))
+
+    assert torch.equal(backbone(IMAGES[:, 0])[0], torch.cat(expected))
+    assert seen == [1]
+
+
+def test_it_reads_a_cache_of_version_0_1(tmp_path):
+    """The names are those under which that version stored this image's maps."""
+    MODELS.register_module(module=Counting, force=True)
+    stored = torch.full((1, 4, 6, 3), 7.0).bfloat16()
+    folder = tmp_path / "v1-c58ee31ec9fe6dd767d8740a11389fce"
+    folder.mkdir()
+    save_file({"0": stored}, folder / "8e9dbdf121d99ac6e152c8fd67afafa1.safetensors")
+    backbone = FrozenBackbone({"type": "Counting"}, cache_dir=tmp_path)
+
+    (found,) = backbone.forward_samples(IMAGES[0], [DetDataSample()])
+
+    assert found.shape == (1, 3, 4, 6) and (found == 7).all()
+
+
+def test_init_cfg_gives_the_backbone_its_weights():
+    constant = {"type": "Constant", "layer": "Conv2d", "val": 3}
+    resnet = {"type": "ResNet", "depth": 18, "base_channels": 4}
+    assert (FrozenBackbone(resnet, init_cfg=constant).network.conv1.weight == 3).all()

@@ -1,10 +1,13 @@
+import copy
+import pickle
+
 import numpy as np
 import pytest
 import torch
 from mmengine.runner.checkpoint import load_state_dict
 
+from sampfx.datasets import AddSuperpixels
 from sampfx.errors import InputError
-from sampfx.models.detectors.attention_mask import View
 from sampfx.structures.frame import Frame
 
 VARIANTS = {
@@ -14,6 +17,20 @@ VARIANTS = {
     "apples' levels": ("attentionmask", {"levels": [4, 8, 16]}),
     "refined": ("superpixel-attentionmask", {}),
     "default parts": ("sampfx", {}),
+    "second pass, alternatives and a closer look": (
+        "sampfx",
+        {
+            "window_head.kinds": True,
+            "window_head.second_looks": 5,
+            "window_head.sampler": {"prompts": 2, "alternatives": 4},
+            "refinement_head.max_thickness": 12,
+            "test_cfg.window_growth": 0.4,
+            "test_cfg.alternatives": 5,
+            "test_cfg.closer_look": {"size": 64, "windows": 10},
+            "test_cfg.outlines": 20,
+            "test_cfg.despeckle": True,
+        },
+    ),
     "bfloat16": ("sampfx", {"mixed_precision": True}),
     "papers with gates": (
         "superpixel-attentionmask",
@@ -71,6 +88,43 @@ def test_a_result_does_not_depend_on_the_batch(model, shapes_batch):
     assert alone.masks.compact.to_rles() == together.masks.compact.to_rles()
 
 
+def test_images_of_one_size_share_a_pass_and_keep_their_own_results(model, shapes_batch):
+    flip, passes = {"type": "RandomFlip", "prob": 1.0}, []
+    first, second = shapes_batch((70, 101), steps=[flip]), shapes_batch((70, 101))
+    (alone,) = predict(model, shapes_batch((70, 101)))
+    model.neck.register_forward_hook(lambda *call: passes.append(call[2].batch))
+
+    together = predict(model, {key: first[key] + second[key] for key in first})[1]
+
+    # A larger batch may round otherwise, which can swap two masks of nearly one score.
+    assert passes[0] == 2 and len(alone) == len(together)
+    torch.testing.assert_close(alone.scores, together.scores, atol=2e-3, rtol=0)
+    assert np.median(alone.masks.compact.iou(together.masks.compact).max(1)) > 0.98
+
+
+def test_a_batch_trains_in_one_pass_with_an_empty_image_among_others(model, shapes_batch):
+    full, empty = shapes_batch((96, 130), (128, 64)), shapes_batch((70, 70), objects=(0, 0))
+    calls = []
+    for part in filter(None, (model.backbone, model.neck, model.soam_head)):
+        part.register_forward_hook(lambda module, *_: calls.append(module))
+
+    train_loss(model, {key: empty[key] + full[key] for key in full}).backward()
+
+    assert len(calls) == len(set(calls))
+    assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+def test_the_network_alone_gives_tensors_whose_shapes_no_pixel_decides(quick_model):
+    name, changes = VARIANTS["second pass, alternatives and a closer look"]
+    model = quick_model(name, **changes).eval()
+    with torch.no_grad():
+        noise, black = (model(gain * torch.randn(2, 3, 96, 128), mode="tensor") for gain in (1, 0))
+
+    assert {k: v.shape for k, v in noise.items()} == {k: v.shape for k, v in black.items()}
+    assert noise["logits"].shape == (2, 200 + 5 + 5 + 2 * 10, 20, 20)
+    assert noise["outlined"].shape == (2, 20)
+
+
 @pytest.mark.parametrize("scale", [0.6, 1.5])
 def test_predictions_are_ranked_and_in_the_pixels_of_the_photograph(model, shapes_batch, scale):
     resize = {"type": "Resize", "scale_factor": scale}
@@ -100,9 +154,8 @@ def test_superpixels_come_from_the_flipped_pixels_without_padding(quick_model, s
     original = shapes_batch((70, 101))["inputs"][0].permute(1, 2, 0).numpy()[..., ::-1]
     batch = shapes_batch((70, 101), steps=[{"type": "RandomFlip", "prob": 1.0}])
     images, (sample,) = model.data_preprocessor(batch).values()
-    view = View(images, sample, Frame.of(sample.metainfo))
 
-    stack = model.evidence(view, model.extract_feat(images)).superpixels
+    stack = model.start_superpixels(images, [sample], [Frame.of(sample.metainfo)])[0]()
 
     assert np.array_equal(stack.maps, model.superpixels(original[:, ::-1].copy(), {}))
 
@@ -116,9 +169,10 @@ def test_an_untrained_gated_head_keeps_the_coarse_masks(quick_model, shapes_batc
     assert np.diag(refined.masks.compact.iou(coarse.masks.compact)).min() > 0.99
 
 
-def test_refinement_only_leaves_the_coarse_model_alone(quick_model, shapes_batch):
-    model = quick_model("sampfx", refinement_only=True)
-    train_loss(model, shapes_batch((96, 130))).backward()
+@pytest.mark.parametrize("objects", [(2, 3), (0, 0)])
+def test_refinement_only_leaves_the_coarse_model_alone(quick_model, shapes_batch, objects):
+    model = quick_model("sampfx", refinement_only=True, **{"refinement_head.max_thickness": 12})
+    train_loss(model, shapes_batch((96, 130), objects=objects)).backward()
     trained = {name.split(".")[0] for name, p in model.named_parameters() if p.grad is not None}
     assert trained == {"outline_head", "refinement_head"}
 
@@ -150,8 +204,39 @@ def test_a_diverged_model_says_so(quick_model, shapes_batch):
         ("superpixel-attentionmask", {"levels": [8, 16]}, "superpixel counts"),
         ("attentionmask", {"soam_head": {"_delete_": True, "type": "AdaptiveSOAMHead"}}, "width"),
         ("sampfx", {"levels": [8, 24]}, "must be among"),
+        ("sampfx", {"neck.levels": [8]}, "the detector sets levels"),
+        ("sampfx", {"train_cfg": {"window": 5}}, "'window'"),
+        ("sampfx", {"test_cfg.nms.iou_threshold": 0.5}, "gaussian NMS takes sigma"),
+        ("sampfx", {"test_cfg.closer_look": {"zom": 2}}, "zom"),
+        ("sampfx", {"test_cfg.alternatives": 5}, "kinds=True"),
     ],
 )
 def test_a_wrong_field_is_named(quick_model, name, changes, message):
     with pytest.raises(InputError, match=message):
         quick_model(name, **changes)
+
+
+def test_superpixels_made_in_the_pipeline_are_the_models_own(quick_model, shapes_batch):
+    model, steps = quick_model("sampfx"), [{"type": "RandomFlip", "prob": 1.0}]
+    steps.append({"type": "Resize", "scale_factor": 1.5})
+    batch = shapes_batch((70, 101), steps=steps)
+
+    def maps(ahead=None):
+        packed = {key: copy.deepcopy(value[0]) for key, value in batch.items()}
+        packed = AddSuperpixels(**ahead)(packed) if ahead else packed
+        images, (sample,) = model.data_preprocessor({k: [v] for k, v in packed.items()}).values()
+        stack = model.start_superpixels(images, [sample], [Frame.of(sample.metainfo)])[0]()
+        return stack.maps, ahead and stack.maps is sample.superpixel_maps[1]
+
+    expected = maps()[0]
+    for counts, is_used in (([200], True), ([50], False)):
+        found, used = maps({"method": "fh", "counts": counts})
+        assert used == is_used and np.array_equal(found, expected)
+    with pytest.raises(InputError, match="after PackDetInputs"):
+        AddSuperpixels(method="fh", counts=[200])({"img": np.zeros((9, 9, 3))})
+
+
+def test_a_result_holds_no_pixels_and_a_model_can_be_pickled(quick_model, shapes_batch):
+    model = pickle.loads(pickle.dumps(quick_model("sampfx").eval()))
+    (sample,) = model.test_step(shapes_batch((64, 64)))
+    assert set(sample.keys()) == {"gt_instances", "ignored_instances", "pred_instances"}

@@ -4,8 +4,8 @@ from mmcv.transforms import Compose
 from mmdet.datasets.transforms import RandomCrop, RandomFlip, Resize, Rotate
 from mmdet.registry import TASK_UTILS
 from mmengine import Config
-from sampfx.models.superpixel_generator import SuperpixelGenerator
 
+from sampfx.datasets.superpixel_maps import SuperpixelGenerator
 from sampfx.errors import InputError
 from sampfx.io.label_maps import write_label_map
 from sampfx.structures.masks import CompactMasks
@@ -82,3 +82,13 @@ def test_refined_configs_give_eight_maps_of_their_method(repo_root, method):
     assert field.method == method
     image = np.random.default_rng(0).integers(256, size=(96, 128, 3), dtype=np.uint8)
     assert (SuperpixelGenerator(**field)(image, {}).max(axis=(1, 2)) + 1).tolist() == field.counts
+
+
+@pytest.mark.parametrize(
+    "name", ["fh_15e_coco", "fh_15e_lvis", "deepfh_15e_lvis", "ea-etps_15e_lvis"]
+)
+def test_refined_configs_make_their_superpixels_in_the_workers(repo_root, name):
+    folder = repo_root / "configs/superpixel_attentionmask"
+    config = Config.fromfile(folder / f"superpixel-attentionmask_r34_{name}.py")
+    last = config.train_dataloader.dataset.pipeline[-1]
+    assert last == {"type": "AddSuperpixels", **config.model.superpixels}

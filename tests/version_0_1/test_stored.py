@@ -1,0 +1,160 @@
+"""What users stored with version 0.1, and what its manual told them to write."""
+
+import json
+from importlib import import_module
+from operator import attrgetter
+
+import pytest
+import torch
+from mmengine import Config
+from mmengine.runner import Runner
+
+from sampfx.models.building import build_part
+from sampfx.models.wrappers.whole_weights import load_whole
+
+from .cases import FOLDER, build, config_of, results_of, weights_of
+
+RESULTS = json.loads((FOLDER / "results.json").read_text())
+IMPORTS = {
+    "sampfx": "Proposer refine",
+    "sampfx.apis.ablation": "ablate",
+    "sampfx.apis.analysis": "analyze",
+    "sampfx.apis.explanations": "explain window_figures",
+    "sampfx.applications.instrument_selection": "select_instruments",
+    "sampfx.evaluation.classes": "category_ids",
+    "sampfx.evaluation.matches": "match_results",
+    "sampfx.evaluation.scoring": "Scorer",
+    "sampfx.evaluation.superpixels": "measure",
+    "sampfx.io.annotations": "read_annotations",
+    "sampfx.io.results": "read_results",
+    "sampfx.superpixels": "Scene parameters segment segment_stack "
+    "felzenszwalb felzenszwalb_graph felzenszwalb_stack",
+    "sampfx.superpixels.deepfh": "deepfh_affinities deepfh_edges",
+}
+# A head's type, a field that it had, a value, and the attributes that hold that value now.
+FLAT_FIELDS = [
+    ("SOAMHead", "fit", (3, 9), "assigner.fit"),
+    ("SOAMHead", "negatives_per_positive", None, "sampler.negatives_per_positive"),
+    ("SOAMHead", "positive_weight", 7, "sampler.positive_weight"),
+    ("SingleSOAMHead", "loss_weight", 7, "loss_cls.loss_weight"),
+    ("AdaptiveSOAMHead", "points_per_object", 7, "assigner.topk"),
+    ("AdaptiveSOAMHead", "loss_weights", (7, 8), "loss_cls.loss_weight loss_bbox.loss_weight"),
+    ("WindowHead", "fit", (3, 9), "assigner.fit"),
+    ("WindowHead", "centre_tolerance", 7, "assigner.centre_tolerance"),
+    (
+        "WindowHead",
+        "samples",
+        (7, 8, 9),
+        "objectness_positives sampler.near_misses sampler.background",
+    ),
+    ("WindowHead", "mask_samples", 7, "sampler.positives"),
+    (
+        "WindowHead",
+        "loss_weights",
+        (7, 8, 9),
+        "loss_cls.loss_weight loss_foreground.loss_weight loss_mask.loss_weight",
+    ),
+    ("DynamicWindowHead", "samples", (7, 8, 9), "sampler.positives sampler.best sampler.others"),
+    ("DynamicWindowHead", "min_iou", 0.7, "assigner.min_iou"),
+    ("DynamicWindowHead", "margin", 2, "assigner.margin"),
+    ("DynamicWindowHead", "model_label_weight", 7, "sampler.model_label_weight"),
+    (
+        "DynamicWindowHead",
+        "loss_weights",
+        (7, 8, 9),
+        "loss_mask.loss_weight loss_dice.loss_weight loss_quality.loss_weight",
+    ),
+    ("OutlineHead", "edge_weight", 7, "loss_mask.edge_weight"),
+    ("OutlineHead", "loss_weight", 7, "loss_mask.loss_weight"),
+    ("GatedRefinementHead", "edge_weight", 7, "loss_mask.edge_weight"),
+    ("GatedRefinementHead", "loss_weight", 7, "loss_mask.loss_weight"),
+    ("SuperpixelRefinementHead", "loss_weight", 7, "loss_cls.loss_weight"),
+]
+
+
+@pytest.mark.parametrize("name", RESULTS)
+def test_its_configs_and_weights_give_its_masks(name, tmp_path):
+    config = config_of(name, tmp_path)
+    model = build(config)
+    load_whole(model, weights_of(model))
+
+    found, expected = results_of(model, config), RESULTS[name]
+
+    assert found["order"] == expected["order"]
+    assert found["scores"] == pytest.approx(expected["scores"], abs=1e-3)
+    assert found["areas"] == pytest.approx(expected["areas"], rel=0.005, abs=2)
+
+
+def test_its_weights_still_test_as_before_once_this_version_has_saved_them(tmp_path):
+    config = config_of("masks", tmp_path)
+    first, second = build(config), build(config)
+    load_whole(first, weights_of(first))
+    load_whole(second, first.state_dict())
+    assert results_of(second, config) == results_of(first, config)
+
+
+@pytest.mark.parametrize("refinement_only", [False, True])
+@pytest.mark.parametrize("stored", [{}, {"window_head.marks": torch.zeros(3, 64)}])
+def test_only_a_training_of_the_window_head_brings_todays_features(
+    tmp_path, refinement_only, stored
+):
+    config = config_of("masks", tmp_path)
+    config.model.refinement_only = refinement_only
+    model = build(config)
+    model.init_weights()
+
+    load_whole(model, weights_of(model) | stored)
+
+    assert model.window_head.marks.any() == bool(model.test_cfg.alternatives) != refinement_only
+
+
+@pytest.mark.parametrize("name", ["masks", "tiled boxes", "default"])
+def test_a_training_goes_on_from_its_checkpoint(name, tmp_path, quiet_runner):
+    def train(steps, **changes):
+        config = config_of(name, tmp_path)
+        config.update(work_dir=str(tmp_path), log_level="WARNING", **changes)
+        config.val_dataloader = config.val_evaluator = config.val_cfg = None
+        config.train_cfg.max_iters, config.default_hooks.level_check = steps, None
+        Runner.from_cfg(config).train()
+        return torch.load(tmp_path / f"iter_{steps}.pth", weights_only=False)
+
+    first = train(1, load_from=None)
+    first["state_dict"].pop("window_head.marks", None)
+    torch.save(first, tmp_path / "old.pth")
+
+    second = train(2, load_from=str(tmp_path / "old.pth"), resume=True)
+
+    assert {state["step"] for state in second["optimizer"]["state"].values()} == {2}
+    before, after = (item["state_dict"]["window_head.places"] for item in (first, second))
+    assert 0 < (after - before).abs().max() < 0.01
+
+
+@pytest.mark.parametrize(("kind", "field", "value", "attributes"), FLAT_FIELDS)
+def test_a_flat_field_reaches_its_component(kind, field, value, attributes):
+    known = {"maps": 1} if "Refinement" in kind else {"in_channels": [4]}
+    known |= {"levels": [8]} if "SOAM" in kind or "Window" in kind else {}
+    known |= {} if "SOAM" in kind else {"fine_channels": 4}
+    with torch.device("meta"):
+        head = build_part({"type": kind, field: value}, **known)
+    assert attrgetter(*attributes.split())(head) == value
+
+
+def test_a_flat_field_wins_over_the_component_that_a_config_inherits(repo_root):
+    config = Config.fromfile(
+        repo_root / "configs/superpixel_attentionmask/superpixel-attentionmask_r34_fh_15e_lvis.py"
+    )
+    changes = {
+        "window_head.mask_samples": 7,
+        "refinement_head.threshold": 0.5,
+        "neck.fine_stage": 1,
+    }
+    config.merge_from_dict({f"model.{name}": value for name, value in changes.items()})
+    with torch.device("meta"):
+        model = build(config)
+    assert (model.window_head.sampler.positives, model.window_head.sampler.background) == (7, 16)
+    assert (model.refinement_head.threshold, model.refinement_head.fine_channels) == (0.5, 128)
+
+
+@pytest.mark.parametrize("module", IMPORTS)
+def test_the_imports_of_its_manual_work(module):
+    assert all(callable(getattr(import_module(module), name)) for name in IMPORTS[module].split())

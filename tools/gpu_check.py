@@ -25,6 +25,7 @@ from mmengine.runner import Runner, set_random_seed
 from sampfx.apis.shipped_models import DEFAULT_MODEL, find_model
 from sampfx.models.wrappers.trained_model import read_tensors
 from sampfx.ops import cuda
+from sampfx.ops.threads import thread_map
 
 RANDOM_WEIGHTS = {"type": "Normal", "layer": ["Conv2d", "Linear"], "std": 0.02}
 # What was measured, its value, and whether that passes. Speed has no bound to pass.
@@ -115,7 +116,7 @@ class Check:
         if self.dry_run:
             config.optim_wrapper.type = "BFloat16OptimWrapper"
             config.train_cfg.update(max_iters=2, val_interval=2)
-            config.val_dataloader.dataset.length, config.default_hooks.level_check = 1, None
+            config.val_dataloader.dataset.length = config.default_hooks.level_check.images = 1
         else:
             config.optim_wrapper.update(type="AmpOptimWrapper", loss_scale="dynamic")
         runner = Runner.from_cfg(config)
@@ -129,8 +130,8 @@ class Check:
         model = self.model.to(self.device)
 
         def test(batch: dict) -> None:
-            for sample in model.eval().test_step(batch):
-                sample.pred_instances.masks.compact.to_rles()
+            jobs = model.eval().start(*model.data_preprocessor(batch).values())
+            thread_map(lambda job: job().pred_instances.masks.compact.to_rles(), jobs)
 
         for count in (20,) if self.dry_run else (100, 1000):
             model.test_cfg.max_per_img = count

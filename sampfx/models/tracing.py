@@ -30,7 +30,7 @@ class Stages:
     Attributes:
         window: (4,) xyxy.
         stride: Of the level that it was read from.
-        coarse: (H, W) the probabilities that the refinement starts from, 0 outside the window.
+        coarse: (H, W) the window head's probabilities, 0 outside the window.
         labels: (H, W) its superpixels.
         prior: (H, W) the mean of `coarse` over each superpixel's part in the window.
         refined: (H, W) bool.
@@ -109,22 +109,18 @@ class Trace:
         model, encoding, frame = self.model, self.encoding, self.frame
         if not isinstance(model, SuperpixelAttentionMask):
             return None
-        tensors = model.outputs(
-            encoding, model.decode(encoding, model.budget()), model.budget().outlines
-        )
+        budget = model.budget()
+        tensors = model.outputs(encoding, model.decode(encoding, budget), budget.outlines)
         (outputs,) = Outputs.of_batch(download(tensors), encoding.pyramid.fine_stride)
-        ranked = outputs.ranked(frame, model.test_cfg)[0]
+        ranked = replace(outputs, outlined=None).ranked(frame, model.test_cfg)[0]
         if not 0 <= rank < len(ranked):
             raise InputError(f"the model makes proposals 1 to {len(ranked)}; got {rank + 1}")
-        soft = ranked[rank : rank + 1]
-        coarse, refine = (
-            model.on_superpixels(soft, frame),
-            model.refiner(encoding.images, self.samples),
-        )
-        refined = draw_masks(
-            soft, frame, frame.work, model.test_cfg, refine and partial(refine, encoding.pyramid, 0)
-        )
+        soft, redrawn = ranked[[rank]], outputs.ranked(frame, model.test_cfg)[0][[rank]]
+        refiner = model.refiner(encoding.images, self.samples)
+        refine = refiner and partial(refiner, encoding.pyramid, 0)
+        refined = draw_masks(redrawn, frame, frame.work, model.test_cfg, refine)
         stack = model.start_superpixels(encoding.images, self.samples, [frame])[0]()
+        coarse = model.on_superpixels(soft, frame)
         candidates, priors = stack.candidates(coarse), np.zeros(len(stack), np.float32)
         priors[candidates.members] = candidates.priors[:, 0]
         labels, stride = stack.labels[coarse.levels[0]], model.levels[soft.levels[0]]

@@ -106,7 +106,7 @@ def test_a_mask_is_kept_unless_the_new_one_promises_more_and_resembles_it(photo,
     model, given = Refiner(**small_refiner).model, CompactMasks.from_dense(photo[1][[0, 0, 0]])
     shifted = given.crop((1, 0, 97, 72))
     redrawn = CompactMasks.cat([shifted[:2], CompactMasks.from_dense(photo[1][1:])])
-    model.refine_view = lambda view, masks: (redrawn, np.array([0.1, 0.005, 0.1]))
+    model.redraw = lambda rgb, masks: (redrawn, np.array([0.1, 0.005, 0.1]))
     model.test_cfg.update(min_gain=0.01, detail_weight=0)
 
     refined = model.refine(photo[0], given)
@@ -122,7 +122,7 @@ def test_a_mask_that_loses_detail_must_promise_more(small_refiner):
     given = CompactMasks.from_dense([plain, notched, notched])
     redrawn = CompactMasks.from_dense([notched, plain, plain])
     model = Refiner(**small_refiner).model
-    model.refine_view = lambda view, masks: (redrawn, np.array([0.02, 0.4, 0.42]))
+    model.redraw = lambda rgb, masks: (redrawn, np.array([0.02, 0.4, 0.42]))
     model.test_cfg.min_gain = 0.01
 
     refined = model.refine(np.zeros((40, 40, 3), np.uint8), given)

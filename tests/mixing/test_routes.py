@@ -13,7 +13,6 @@ from mmengine.runner import Runner
 from mmengine.structures import InstanceData
 
 from sampfx.apis.export import export
-from sampfx.datasets.lazy_masks import as_compact
 from sampfx.errors import InputError
 from sampfx.models.necks.any_pyramid import AnyPyramid
 from sampfx.models.wrappers.mixed_proposals import mix_proposals
@@ -232,12 +231,12 @@ def test_without_masks_the_proposal_stage_learns_filled_boxes(route):
     config, seen = route("faster-rcnn_r50_fpn_attentionmask_1x_coco"), []
     model = MODELS.build(config.model)
     own = model.rpn_head.soam_head.loss
-    model.rpn_head.soam_head.loss = lambda maps, objects: seen.append(objects) or own(maps, objects)
+    model.rpn_head.soam_head.loss = lambda *given: seen.extend(given[2]) or own(*given)
 
     model(**model.data_preprocessor(first_batch(config, "train_dataloader"), True), mode="loss")
 
-    masks = as_compact(seen[0].masks)
-    assert len(masks) == 2 and np.abs(masks.boxes - seen[0].boxes.numpy()).max() <= 0.5
+    masks = seen[0].masks
+    assert len(masks) == 2 and np.abs(masks.boxes - seen[0].boxes).max() <= 0.5
     assert (masks.areas == np.prod(masks.boxes[:, 2:] - masks.boxes[:, :2], 1)).all()
 
 

@@ -1,7 +1,9 @@
 """What mmdet's users expect of every registered module."""
 
 import copy
+from pathlib import Path
 
+import mmdet
 import pytest
 import torch
 from mmdet.registry import MODELS, TASK_UTILS
@@ -17,16 +19,17 @@ def ours(registry):
     return sorted(name for name, kind in classes if kind.__module__.startswith("sampfx."))
 
 
+MMDET_MODELS = Path(mmdet.__file__).parent / ".mim/configs/_base_/models"
 LEVELS = {"levels": [8], "in_channels": [4]}
 RESNET = {"levels": [8], "depth": 18, "base_channels": 4}
-NECK = {"levels": [8], "in_channels": [4, 8, 16]}
+NECK = {"levels": [8, 32], "in_channels": [4, 8, 16]}
 WINDOWS = {**LEVELS, "fine_channels": 4}
 MAPS = {"maps": 1, "fine_channels": 4}
 FH = {"method": "fh", "counts": [9]}
 PARTS = {
     "levels": [8],
     "backbone": {"type": "BranchedResNet", **RESNET},
-    "neck": {"type": "ResidualPyramid", **NECK},
+    "neck": {"type": "ResidualPyramid", "in_channels": [4, 8, 16]},
 }
 DETECTOR = {**PARTS, "soam_head": None, "window_head": {"type": "DynamicWindowHead"}}
 REFINED = {"superpixels": FH, "refinement_head": {"type": "GatedRefinementHead"}}
@@ -80,7 +83,7 @@ def config(request, small_refiner):
     if request.param == "FrozenRefiner":
         fields = small_refiner
     elif request.param == "MixedProposalRCNN":
-        stock = Config.fromfile("mmdet::_base_/models/faster-rcnn_r50_fpn.py").model
+        stock = Config.fromfile(MMDET_MODELS / "faster-rcnn_r50_fpn.py").model
         fields = {**stock, "budgets": {"rpn": 1, "sampfx": 1}, "proposer": None}
         fields |= {"backbone": PARTS["backbone"], "neck": None}
         fields["roi_head"].bbox_head.fc_out_channels = 4

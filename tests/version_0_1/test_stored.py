@@ -114,7 +114,7 @@ def test_a_training_goes_on_from_its_checkpoint(name, tmp_path, quiet_runner):
         config = config_of(name, tmp_path)
         config.update(work_dir=str(tmp_path), log_level="WARNING", **changes)
         config.val_dataloader = config.val_evaluator = config.val_cfg = None
-        config.train_cfg.max_iters, config.default_hooks.level_check = steps, None
+        config.train_cfg.max_iters = steps
         Runner.from_cfg(config).train()
         return torch.load(tmp_path / f"iter_{steps}.pth", weights_only=False)
 

@@ -1,7 +1,7 @@
 import timm
 import torch
 
-from sampfx.models.backbones import sam2
+from sampfx.models.backbones import hiera_block, sam2
 
 
 def test_strips_give_the_maps_of_the_whole_image(monkeypatch):
@@ -34,6 +34,6 @@ def test_the_maps_are_those_of_timms_forward_pass():
 
 
 def test_attention_in_blocks_is_torchs():
-    query, key, value = torch.randn(3, 2, 11, 4)
+    query, key, value = torch.randn(3, 2, 2, 11, 4)
     expected = torch.nn.functional.scaled_dot_product_attention(query, key, value)
-    torch.testing.assert_close(sam2._attend(query, key, value, block=4), expected)
+    torch.testing.assert_close(hiera_block._mix(query, key, value, block=4), expected)

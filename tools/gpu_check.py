@@ -8,24 +8,26 @@ import copy
 import sys
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-import sampfx.plugin  # noqa: F401
+import sampfx.plugin
 
 # isort: split
+import cv2
 import numpy as np
 import torch
-from mmdet.registry import DATASETS, MODELS
+from mmdet.registry import MODELS
 from mmengine import Config, init_default_scope
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import build_optim_wrapper
 from mmengine.runner import Runner, set_random_seed
 
 from sampfx.apis.shipped_models import DEFAULT_MODEL, find_model
+from sampfx.datasets import ShapesDataset
 from sampfx.models.wrappers.trained_model import read_tensors
 from sampfx.ops import cuda
-from sampfx.ops.threads import thread_map
 
 RANDOM_WEIGHTS = {"type": "Normal", "layer": ["Conv2d", "Linear"], "std": 0.02}
 # What was measured, its value, and whether that passes. Speed has no bound to pass.
@@ -38,34 +40,32 @@ class Check:
     def __init__(self, dry_run: bool, pretrained: bool, out: Path) -> None:
         self.dry_run, self.out = dry_run, out
         self.device = torch.device("cpu" if dry_run else "cuda")
-        path, weights = find_model(DEFAULT_MODEL)
+        path, self.weights = find_model(DEFAULT_MODEL)
         self.config = config = Config.fromfile(path)
         config.model.refinement_only = False
         config.model.backbone.update(
             cache_dir=None, init_cfg=None if pretrained else RANDOM_WEIGHTS
         )
         side = 64 if dry_run else 640
-        resize = config.test_pipeline[1]
+        resize = config.test_dataloader.dataset.pipeline[1]
         if dry_run:
             resize.scale = side, side
             config.model.test_cfg.update(windows=20, max_per_img=20, alternatives=2)
             config.model.test_cfg.closer_look.update(size=32, windows=2)
             config.model.window_head.sampler.update(positives=3)
             config.model.outline_head.update(min_side=16, samples=1)
-        shapes = {
+        self.shapes = {
             "size": (side * 3 // 4, side),
             "object_sizes": (side / 16, side / 2),
             "objects": (8, 8),
         }
         pipeline = [*config.train_pipeline[:2], resize, config.train_pipeline[-1]]
-        images = DATASETS.build(
-            {"type": "ShapesDataset", "length": 8, "pipeline": pipeline, **shapes}
-        )
+        images = ShapesDataset(8, pipeline=pipeline, **self.shapes)
         self.images = [images[n] for n in range(8)]
         set_random_seed(0)
         self.model = MODELS.build(config.model)
         self.model.init_weights()
-        self.model.load_state_dict(read_tensors(weights))
+        self.model.load_state_dict(read_tensors(self.weights))
 
     def batch(self, size: int) -> dict:
         return pseudo_collate(copy.deepcopy(self.images[:size]))
@@ -126,34 +126,43 @@ class Check:
             passes = None if self.dry_run else recall >= least
             yield f"{name} of `sampfx_shapes.py --amp`, at least {least}", f"{recall:.3f}", passes
 
-    def speed(self) -> Iterator[Row]:
-        model = self.model.to(self.device)
+    def testing(self) -> Iterator[Row]:
+        config, files = self.out / "model.py", [self.out / f"{n}.jpg" for n in range(8)]
+        config.write_text("".join(f"{k} = {v!r}\n" for k, v in self.config.to_dict().items()))
+        for n, file in enumerate(files):
+            cv2.imwrite(str(file), ShapesDataset(1, seed=n, **self.shapes, pipeline=[])[0]["img"])
+        files *= 1 if self.dry_run else 8
 
-        def test(batch: dict) -> None:
-            jobs = model.eval().start(*model.data_preprocessor(batch).values())
-            thread_map(lambda job: job().pred_instances.masks.compact.to_rles(), jobs)
+        def propose(proposer: sampfx.Proposer, size: int) -> int:
+            return len([found.to_coco() for found in proposer.map(files, batch_size=size)])
 
-        for count in (20,) if self.dry_run else (100, 1000):
-            model.test_cfg.max_per_img = count
-            yield from self._timed(f"Testing, pixels to {count} RLE masks", test)
+        for top in (20,) if self.dry_run else (100, 1000):
+            proposer = sampfx.Proposer(config, self.weights, top=top, device=str(self.device))
+            yield from self._timed(f"From file to {top} RLE masks", partial(propose, proposer))
+
+    def training(self) -> Iterator[Row]:
+        model = self.model.to(self.device).train()
         optimiser = build_optim_wrapper(model, self.config.optim_wrapper)
-        yield from self._timed(
-            "Training all heads", lambda batch: model.train().train_step(batch, optimiser)
-        )
 
-    def _timed(self, name: str, step: Callable[[dict], Any]) -> Iterator[Row]:
+        def step(size: int) -> int:
+            model.train_step(self.batch(size), optimiser)["loss"].item()  # waits for the GPU
+            return size
+
+        yield from self._timed("Training all heads", step)
+
+    def _timed(self, name: str, work: Callable[[int], int]) -> Iterator[Row]:
+        """`work` takes a batch size, and returns how many images it has done."""
         for size in (1, 8):
-            seconds = []
+            rates = []
             if not self.dry_run:
                 torch.cuda.reset_peak_memory_stats()
-            for _ in range(1 if self.dry_run else 12):
-                batch, start = self.batch(size), time.perf_counter()
-                step(batch)
-                torch.ones(1, device=self.device).item()  # waits for all that was queued
-                seconds.append(time.perf_counter() - start)
-            memory = torch.cuda.max_memory_allocated() / 1e9
-            rate = size / np.median(seconds)  # which leaves out the first calls' compiling
-            yield f"{name}, batch size {size}", f"{rate:.1f} images a second, {memory:.2f} GB", None
+            for _ in range(1 if self.dry_run else 5):
+                start = time.perf_counter()
+                rates.append(work(size) / (time.perf_counter() - start))
+            # The median leaves out the first call, which compiles kernels.
+            rate, memory = np.median(rates), torch.cuda.max_memory_allocated() / 1e9
+            result = f"{rate:.1f} images a second, {memory:.2f} GB"
+            yield f"{name}, batch size {size}", result, None
 
 
 def main() -> None:
@@ -178,7 +187,7 @@ def main() -> None:
 
         write(f"{name}, torch {torch.__version__}, {kernel} the pooling kernel\n")
         write("| Check | Result | Passes |\n|---|---|---|")
-        for part in (check.agreement, check.amp, check.speed):
+        for part in (check.agreement, check.amp, check.testing, check.training):
             for what, value, passes in part():
                 verdicts.append("" if passes is None else "yes" if passes else "**no**")
                 write(f"| {what} | {value} | {verdicts[-1]} |")

@@ -80,7 +80,7 @@ class LogoDetector(WholeWeights, DetectorWrapper):
     ) -> list[DetDataSample]:
         samples = self.detector.predict(batch_inputs, batch_data_samples, rescale=False)
         for image, sample in zip(batch_inputs, samples, strict=True):
-            logos = self.classify(image, self.choose(sample.pred_instances))
+            logos = self.classify(image, self.choose(sample.pred_instances).to(image.device))
             if rescale:
                 logos.bboxes /= logos.bboxes.new_tensor(sample.get("scale_factor", (1, 1)) * 2)
             sample.pred_instances = logos

@@ -11,6 +11,9 @@ class Conv(nn.Conv2d):
         super().__init__(in_channels, out_channels, 3, stride, padding=1)
 
     def forward(self, cells: Tensor) -> Tensor:
+        # Across one column, oneDNN's strided bfloat16 kernel gives a wrong gradient, even NaN.
+        if self.training and self.stride[1] > 1 and cells.shape[2] == 1:
+            cells = F.pad(cells, (0, 0, 0, 1))
         return super().forward(cells.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
 
 

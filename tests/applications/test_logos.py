@@ -56,7 +56,7 @@ def test_background_boxes_avoid_logos_and_ignored_regions():
 
 
 def test_the_classifier_learns_to_rescore_another_detectors_boxes(logos, small_runner, tmp_path):
-    torch.save({"state_dict": {}}, tmp_path / "none.pth")
+    torch.save({"state_dict": {"unused": torch.zeros(1)}}, tmp_path / "none.pth")
     changes = {
         "model.proposer": "DiscFinder",
         "model.proposer_checkpoint": str(tmp_path / "none.pth"),

@@ -35,8 +35,7 @@ class _Parsing(BaseException):
 
 
 def run_script(script, arguments):
-    added = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    path = [str(Path(script).parent), *(os.path.abspath(name) for name in added if name), *sys.path]
+    path = [str(Path(script).parent), *sys.path]
     with patch.object(sys, "argv", [str(script), *arguments]), patch.object(sys, "path", path):
         try:
             runpy.run_path(str(script), run_name="__main__")
@@ -67,7 +66,9 @@ def make_targets():
 
 def execute(command):
     program, *arguments = command.words
-    with patch.dict(os.environ, command.variables):
+    added = command.variables.get("PYTHONPATH")
+    path = [os.path.abspath(added), *sys.path] if added else sys.path
+    with patch.dict(os.environ, command.variables), patch.object(sys, "path", path):
         assert program in PROGRAMS, f"{program} is neither run nor checked: add it to PROGRAMS"
         PROGRAMS[program](*arguments)
 

@@ -85,7 +85,7 @@ def config(request, small_refiner):
     elif request.param == "MixedProposalRCNN":
         stock = Config.fromfile(MMDET_MODELS / "faster-rcnn_r50_fpn.py").model
         fields = {**stock, "budgets": {"rpn": 1, "sampfx": 1}, "proposer": None}
-        fields |= {"backbone": PARTS["backbone"], "neck": None}
+        fields |= {"backbone": PARTS["backbone"], "neck": {"type": "ResidualPyramid", **NECK}}
         fields["roi_head"].bbox_head.fc_out_channels = 4
     else:
         fields = copy.deepcopy(FIELDS[request.param])

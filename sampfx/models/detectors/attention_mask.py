@@ -100,7 +100,9 @@ class AttentionMask(ProposalStage, BaseDetector):
         self.mixed_precision = mixed_precision
         self.data_preprocessor.register_forward_hook(remember_pixels)
         takes_levels = getattr(part_class(backbone), "TAKES_LEVELS", False)
-        self.backbone = build_part(backbone, **({"levels": list(levels)} if takes_levels else {}))
+        self.backbone = build_part(
+            {"levels": list(levels), **backbone} if takes_levels else backbone
+        )
         self.neck = build_part(neck, levels=list(levels))
         self.build_heads(levels, soam_head, window_head)
         widths = {"in_channels": self.neck.channels, "fine_channels": self.neck.fine_channels}

@@ -26,9 +26,8 @@ from sampfx.models.wrappers.tiled import step_name
 
 logger = logging.getLogger(__name__)
 
-# The graph is traced on one image and budget, and tried on another.
-TRACED = (136, 168), Budget(4, 9, 3, 2, 2, 5, 3)
-TRIED = (270, 200), Budget(12, 30, 5, 3, 1, 7, 4)
+# The graph is traced with the model's budget on one size, and tried with another on another.
+TRACED_SIZE, TRIED_SIZE, TRIED_BUDGET = (264, 296), (200, 140), Budget(12, 31, 5, 3, 1, 7, 4)
 TOLERANCE = 2e-3  # of a score
 
 
@@ -58,7 +57,7 @@ def deploy(
     network = Network(detector)
     int8 = int8 and isinstance(network.encoder, SAM2Encoder)
     with torch.no_grad():
-        pyramid = detector.extract_feat(network.normalised(torch.tensor(_pattern(TRACED[0]))))
+        pyramid = detector.extract_feat(network.normalised(torch.tensor(_pattern(TRACED_SIZE))))
     manifest = Manifest(
         resize=resize,
         normalisation=network.normalisation,
@@ -72,8 +71,8 @@ def deploy(
     )
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model.onnx")
-        optimise(trace(network, _pattern(TRACED[0]), _within(TRACED[1], detector)), file)
-        _check_graph(file, network, _within(TRIED[1], detector))
+        optimise(trace(network, _pattern(TRACED_SIZE), detector.budget()), file)
+        _check_graph(file, network, Budget._make(map(min, TRIED_BUDGET, detector.budget())))
         if int8:
             _quantise(file)
         graph = onnx.load(file)
@@ -127,10 +126,6 @@ def _resize(steps: list[dict]) -> Resize:
     return resize
 
 
-def _within(budget: Budget, model: AttentionMask) -> Budget:
-    return Budget._make(map(min, budget, model.budget()))
-
-
 def _pattern(size: tuple[int, int]) -> np.ndarray:
     blots = np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8)
     return cv2.resize(blots, size[::-1], interpolation=cv2.INTER_CUBIC)
@@ -138,7 +133,7 @@ def _pattern(size: tuple[int, int]) -> np.ndarray:
 
 def _check_graph(file: Path, network: Network, budget: Budget) -> None:
     """A trace silently keeps whatever a module has turned into a Python number."""
-    image, advice = _pattern(TRIED[0]), "a part of this model depends on a size in Python"
+    image, advice = _pattern(TRIED_SIZE), "a part of this model depends on a size in Python"
     with torch.no_grad():
         wanted = network(torch.from_numpy(image), torch.tensor(budget))
     session = open_session(file.read_bytes(), file, 1)

@@ -85,7 +85,7 @@ class Sheet:
         xs, ys = 2 * xs / self.cells.shape[3] - 1, 2 * ys / self.cells.shape[2] - 1
         grid = torch.stack(torch.broadcast_tensors(xs[:, None], ys[:, :, None]), -1)
         found = F.grid_sample(self.cells, grid.flatten(1, 2)[None], align_corners=False)
-        return found[0].permute(1, 2, 0).unflatten(1, (size, size)).contiguous()
+        return found.squeeze(0).permute(1, 2, 0).unflatten(1, (size, size)).contiguous()
 
 
 class _Sample(torch.autograd.Function):

@@ -4,6 +4,7 @@ Shapes: B images; L levels; N windows, of which every image has K unless a train
 masks of M x M cells. Boxes are xyxy in input pixels.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
@@ -19,6 +20,7 @@ WINDOW_CELLS = 10
 # What a window asks for: the object that it fits, that of an exact box, or another in its place.
 PROPOSED, PROMPTED, ALTERNATIVE = range(3)
 GPU_CHUNK = 4096
+MAX_PARTS = 6
 Rows = TypeVar("Rows", bound="Windows")
 
 
@@ -109,11 +111,23 @@ def best_indices(merits: Tensor, count: int, batch: int) -> Tensor:
 def in_chunks(function: Callable[..., Sequence[Tensor]], size: int, *rows: Any) -> list[Tensor]:
     """Call a function on `size` rows at a time, so that a CPU's cache holds their features."""
     if is_exporting():
-        return list(function(*rows))
+        return _in_parts(function, min(math.ceil(len(rows[0]) / (2 * size)), MAX_PARTS), rows)
     size = size if rows[0].boxes.is_cpu else GPU_CHUNK
     starts = range(0, max(len(rows[0]), 1), size)
     parts = [function(*(item[start : start + size] for item in rows)) for start in starts]
     return [torch.cat(part) for part in zip(*parts, strict=True)]
+
+
+def _in_parts(function: Callable[..., Sequence[Tensor]], count: int, rows: Any) -> list[Tensor]:
+    """A graph has no loop, so it keeps this number of parts for any number of rows."""
+    if count < 2:
+        return list(function(*rows))
+    total = rows[0].boxes.shape[0]
+    length = (total + count - 1) // count
+    steps = torch.arange(length, device=rows[0].boxes.device)
+    indices = [(steps + n * length) % total for n in range(count)]  # so that none is empty
+    parts = [function(*(item[index] for item in rows)) for index in indices]
+    return [torch.cat(part)[:total] for part in zip(*parts, strict=True)]
 
 
 def boxes_around(points: Tensor, extents: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ import colorsys
 
 import cv2
 import numpy as np
-from scipy import ndimage
 
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches
@@ -12,6 +11,7 @@ from sampfx.structures.patches import patches
 LONGEST_SIDE = 1600
 FILL = 0.35
 THUMBNAIL_SIDE = 720
+CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
 
 
 def thumbnail_size(height: int, width: int, side: int = THUMBNAIL_SIDE) -> tuple[int, int]:
@@ -45,10 +45,10 @@ def draw_masks(image: np.ndarray, masks: CompactMasks) -> np.ndarray:
     for index, (box, inside) in zip(order, patches(masks[order], margin=1), strict=True):
         # Steps of the golden ratio keep any number of hues apart.
         colour = 255 * np.array(colorsys.hsv_to_rgb((0.14 + 0.618 * index) % 1, 0.9, 1))
-        patch = picture[box]
+        patch, pixels = picture[box], inside.astype(np.uint8)
         # The dark rim keeps the outline visible on ground of its own colour.
-        patch[ndimage.binary_dilation(inside)] //= 4
+        patch[cv2.dilate(pixels, CROSS) > 0] //= 4
         fill = FILL * (1 - areas[index] / (masks.height * masks.width))  # or a table tints it all
         patch[inside] = (1 - fill) * image[box][inside] + fill * colour
-        patch[inside & ~ndimage.binary_erosion(inside, iterations=thickness)] = colour
+        patch[pixels > cv2.erode(pixels, CROSS, iterations=thickness, borderValue=0)] = colour
     return picture

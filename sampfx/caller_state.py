@@ -3,10 +3,13 @@
 import gc
 import logging
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 _MANY_OBJECTS = 100_000
+# mmengine and mmdet import these where they are installed, for language models and for tracking.
+_OPTIONAL = "seaborn", "transformers"
 
 
 @contextmanager
@@ -46,3 +49,15 @@ def importing_libraries() -> Iterator[None]:
             if gc.get_count()[0] > _MANY_OBJECTS:
                 gc.collect()  # one search, in place of one for each generation
             gc.enable()
+
+
+@contextmanager
+def without_optional_libraries() -> Iterator[None]:
+    """Save a second of importing mmdet. It lacks them for good, so the process must be ours."""
+    hidden = [name for name in _OPTIONAL if name not in sys.modules]
+    sys.modules.update(dict.fromkeys(hidden))  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        for name in hidden:
+            del sys.modules[name]

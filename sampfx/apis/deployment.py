@@ -144,7 +144,7 @@ def _check_graph(file: Path, network: Network, budget: Budget) -> None:
     fits = all(found[name].shape == tuple(item.shape) for name, item in wanted.items())
     # Sorted, since rounding may swap windows of nearly one score.
     scores = np.sort(found["scores"]), np.sort(wanted["scores"].numpy())
-    if not fits or not np.median(np.abs(np.subtract(*scores))) <= TOLERANCE:
+    if not fits or not np.quantile(np.abs(np.subtract(*scores)), 0.75) <= TOLERANCE:
         raise InputError(f"the graph differs from the model on another image: {advice}")
 
 

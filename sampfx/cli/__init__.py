@@ -40,12 +40,13 @@ _NO_OPENGL = (
 _NO_CACHE = "there is no place to keep the compiled kernels: set NUMBA_CACHE_DIR to a writable one"
 
 
-def _run(arguments: list[str]) -> int:
+def _run(arguments: list[str], owns_process: bool) -> int:
     warnings.filterwarnings("ignore", "pkg_resources is deprecated")  # mmengine's own import
     parser = argparse.ArgumentParser(
         prog="sampfx", description="Class-agnostic object proposals and superpixels."
     )
     parser.add_argument("--version", action="version", version=f"sampfx {__version__}")
+    parser.set_defaults(owns_process=owns_process)
     subparsers = parser.add_subparsers(required=True, metavar="COMMAND")
     for name, summary in COMMANDS.items():
         subparser = subparsers.add_parser(name, help=summary, description=summary)
@@ -64,7 +65,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # As it ends, Python would spend over a second on searching torch's objects for garbage.
         atexit.register(gc.freeze)
     try:
-        return _run(list(sys.argv[1:] if argv is None else argv))
+        return _run(list(sys.argv[1:] if argv is None else argv), argv is None)
     except KeyboardInterrupt:
         print("sampfx: interrupted", file=sys.stderr)
         return 130

@@ -1,11 +1,13 @@
 """`sampfx propose`"""
 
 import argparse
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
 import sampfx
 from sampfx.apis.choice import Choice
+from sampfx.caller_state import without_optional_libraries
 from sampfx.cli.model_options import add_model_arguments
 from sampfx.cli.run_options import add_run_arguments, exit_status, start_run
 from sampfx.errors import InputError
@@ -74,15 +76,17 @@ def run(args: argparse.Namespace) -> int:
         raise InputError("give photographs, folders, or --annotations")
     # Only these import torch and mmdet, so a mistyped path has been reported at once.
     options = start_run(args)
-    proposer = sampfx.Proposer(
-        args.model,
-        args.checkpoint,
-        **choice.for_proposer(),
-        tile=args.tile,
-        tile_scale=args.tile_scale,
-        refine=args.refine,
-        device=args.device,
-    )
+    is_shipped = not Path(args.model).is_file()  # any other may need those libraries
+    with without_optional_libraries() if args.owns_process and is_shipped else nullcontext():
+        proposer = sampfx.Proposer(
+            args.model,
+            args.checkpoint,
+            **choice.for_proposer(),
+            tile=args.tile,
+            tile_scale=args.tile_scale,
+            refine=args.refine,
+            device=args.device,
+        )
     inputs = [args.annotations] if args.annotations else []
     further = {COUNTS_NAME: partial(count_table, proposer.classes)} if args.objects else {}
     summary = propose_files(

@@ -12,6 +12,7 @@ from mmcv.transforms import Resize as MmcvResize
 from mmdet.registry import MODELS
 from mmengine import DefaultScope
 from PIL import Image
+from timm.models.hieradet_sam2 import HieraDet
 
 import sampfx
 import sampfx.plugin
@@ -88,6 +89,25 @@ def test_the_papers_heads_deploy_with_their_tiles(tmp_path):
     found = sampfx.Proposer(tmp_path / "tiled.onnx")(PHOTO)
     assert_same(found, sampfx.Proposer(model)(PHOTO))
     assert {node.domain for node in onnx.load(tmp_path / "tiled.onnx").graph.node} == {""}
+
+
+def test_sams_encoder_is_deployed_in_int8(tmp_path, monkeypatch):
+    def narrow(*_, **__):
+        return HieraDet(embed_dim=16, stages=(1, 1, 3, 1), global_att_blocks=(4,))
+
+    monkeypatch.setattr("timm.create_model", narrow)
+    encoder = {"_delete_": True, "type": "SAM2Encoder", "repo": "", "revision": ""}
+    changes = {"model.backbone": encoder, "model.neck.in_channels": [32, 64, 256, 256]}
+    changes |= {"model.data_preprocessor.pad_size_divisor": 32, "model.test_cfg.nms": None}
+    model = whole_model(tmp_path / "sam.safetensors", "sampfx", changes)
+    assert deploy(model, None, tmp_path / "sam.onnx", refine=False).precision == "int8"
+    weights = onnx.load(tmp_path / "sam.onnx").graph.initializer
+    assert sum(item.data_type == item.INT8 and len(item.dims) == 2 for item in weights) >= 4 * 6
+    found, wanted = (
+        sampfx.Proposer(file, refine=False)(PHOTO)[:20] for file in (tmp_path / "sam.onnx", model)
+    )
+    np.testing.assert_allclose(found.scores, wanted.scores, rtol=0.02)
+    assert np.median(found.compact.iou(wanted.compact).max(1)) > 0.9
 
 
 def test_the_command_runs_it_without_torch(modern, tmp_path, run_python):

@@ -48,4 +48,5 @@ class BaseSOAMHead(BaseModule):
 
     def level_shapes(self, pyramid: Pyramid) -> list[tuple[int, int]]:
         """The rows and columns of each level's points."""
-        return [(m.shape[2] + self.ON_CORNERS, m.shape[3] + self.ON_CORNERS) for m in pyramid.maps]
+        more = int(self.ON_CORNERS)
+        return [(m.shape[2] + more, m.shape[3] + more) for m in pyramid.maps]

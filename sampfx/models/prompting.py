@@ -32,6 +32,8 @@ from sampfx.structures.windows import PROMPTED, WindowMasks, Windows, scaled_box
 Prepare = Callable[..., dict[str, Any]]
 
 WINDOWS_PER_POINT = 16
+# Of a prompted mask's logits. More would flood a box that was drawn loosely.
+MAX_RAISE = 1.5
 # So many prompts are read at a time, which bounds the memory.
 CHUNK = 256
 # The closer views of a photograph that are kept for later prompts.
@@ -102,7 +104,8 @@ class View:
     def _segment(self, boxes: Tensor) -> WindowMasks:
         zeros = torch.zeros(len(boxes), dtype=torch.int64, device=boxes.device)
         windows = self.model.windows_around(boxes, Windows(boxes, zeros, zeros, zeros + 1.0))
-        return self.model.window_head.segment(self.encoding.pyramid, windows, PROMPTED)
+        head = self.model.window_head
+        return _reaching_boxes(head.segment(self.encoding.pyramid, windows, PROMPTED), head.margin)
 
     def _draw(self, masks: WindowMasks) -> tuple[CompactMasks, np.ndarray]:
         tensors = self.model.outputs(self.encoding, masks, len(masks))
@@ -169,6 +172,17 @@ class EncodedPhoto:
             view = View(self.model, self._prepare(crop, scale=1 / factor))
         self._closer = dict([*self._closer.items(), (place, view)][-KEPT_VIEWS:])
         return view
+
+
+def _reaching_boxes(masks: WindowMasks, margin: float) -> WindowMasks:
+    """An object touches all sides of its box, so raise the logits until its mask nearly does."""
+    size = masks.logits.shape[-1]
+    gap = round(size * (1 - 1 / margin) / 2)
+    inner = masks.logits[:, gap : size - gap, gap : size - gap]
+    rim = max(inner.shape[-1] // 10, 1)
+    strips = inner[:, :rim], inner[:, -rim:], inner[:, :, :rim], inner[:, :, -rim:]
+    weakest = torch.stack([strip.amax((1, 2)) for strip in strips]).amin(0)
+    return replace(masks, logits=masks.logits - weakest.clamp(-MAX_RAISE, 0)[:, None, None])
 
 
 def _chunks(index: np.ndarray) -> list[np.ndarray]:

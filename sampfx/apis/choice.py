@@ -7,6 +7,9 @@ from sampfx.apis.proposals import Proposals, check_selection
 from sampfx.errors import InputError
 from sampfx.inference.objects import area_range
 
+# Objects are chosen from the model's usual number of proposals, unless `top` asks for more.
+USUAL_BUDGET = 1000
+
 
 @dataclass(frozen=True)
 class Choice:
@@ -34,7 +37,7 @@ class Choice:
 
     def for_proposer(self) -> dict[str, Any]:
         """The options that change what the model does, and so cannot wait for the choice."""
-        if self.objects or self.top is None:
+        if self.top is None or (self.objects and self.top <= USUAL_BUDGET):
             return {}
         return {"top": self.top, "max_overlap": self.max_overlap}
 

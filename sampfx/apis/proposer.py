@@ -15,12 +15,13 @@ from sampfx.apis.backends import open_backend
 from sampfx.apis.proposals import Proposals, check_selection
 from sampfx.apis.shipped_models import DEFAULT_MODEL
 from sampfx.errors import InputError
+from sampfx.inference.dense_scenes import closer_tile
 from sampfx.inference.detections import Detections
 from sampfx.inference.prompts import checked_boxes, checked_points
 from sampfx.inference.streams import BATCH_SIZE, Load, Outcome, attempt, in_batches, side_by_side
 from sampfx.inference.tiling import Tiler, check_scale
 from sampfx.io.images import ImageLike, PathLike, as_rgb
-from sampfx.structures.tiles import smallest_tile
+from sampfx.structures.tiles import TileGrid, smallest_tile
 from sampfx.visualization.overlay import thumbnail
 
 if TYPE_CHECKING:
@@ -32,6 +33,8 @@ logger = logging.getLogger(__name__)
 MAX_SHRINKING = 1.5
 # Tiles that are not asked for grow beyond the input size rather than exceed this number.
 MAX_TILES = 16
+# Each tile of a dense scene adds so many proposals to the budget, unless `top` sets that.
+PER_DENSE_TILE = 500
 # The usual `pad_size_divisor`. With another, a model splits a batch itself.
 PADDING = 32
 
@@ -40,6 +43,15 @@ PADDING = 32
 class _Tiled:
     rgb: np.ndarray
     tiler: Tiler
+    input_size: int = 0
+
+
+@dataclass(frozen=True)
+class _Whole:
+    """An input whose photograph may turn out to need tiles."""
+
+    rgb: np.ndarray
+    input: Any
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +75,8 @@ class Proposer:
         min_score: Drop proposals that score less.
         max_overlap: Drop a proposal whose mask IoU with a better, kept one is higher.
         tile: Run on overlapping tiles of this side in pixels, and on the whole image; 0 never does.
-            By default a shipped model tiles large photographs, and a config does as it says.
+            By default a shipped model tiles large photographs and dense scenes of small objects,
+            and a config does as it says.
         tile_scale: Enlarge each tile by this factor, rather than to the model's input size.
         refine: False gives the coarse masks, without superpixels.
         device: As torch names it. The default is a GPU if there is one.
@@ -92,6 +105,9 @@ class Proposer:
         budget = self._tiling.get("max_per_img") or settings.get("max_per_img", 1000)
         self._tiling["max_per_img"] = max(top or 0, budget)
         self._tiler = Tiler(**self._tiling) if "size" in self._tiling else None
+        # A model that has learnt its threshold has chosen its tiles too.
+        is_free = tile is None and self._tiler is None and settings.get("object_score") is None
+        self._looks_closer = is_free and self.backend.tiles_large
         if top is not None and "max_per_img" in settings:
             raises = top > settings["max_per_img"] and self._tiler is None
             pays = settings.get("windows_per_mask") and max_overlap is None
@@ -132,7 +148,9 @@ class Proposer:
             photo = self.encode(image).photo
             prepared = self.prepare(photo.rgb)
             is_tiled = isinstance(prepared, _Tiled)
-            found = self.predict(prepared) if is_tiled else self._choose(photo.whole.proposals())
+            found = self._finish(
+                prepared, partial(self._first, prepared) if is_tiled else photo.whole.proposals
+            )
         else:
             path, rgb = image if isinstance(image, str | os.PathLike) else None, as_rgb(image)
             return replace(self.predict(self.prepare(rgb, path)), preview=thumbnail(rgb))
@@ -180,16 +198,14 @@ class Proposer:
             return _Tiled(rgb, self._tiler)
         prepared = self.backend.prepare(rgb, path)
         height, width = rgb.shape[:2]
-        tiler = self._tiler_if_large(height, width, max(self.backend.input_size(prepared)))
-        return prepared if tiler is None else _Tiled(rgb, tiler)
+        input_size = max(self.backend.input_size(prepared))
+        if tiler := self._tiler_if_large(height, width, input_size):
+            return _Tiled(rgb, tiler, input_size)
+        return _Whole(rgb, prepared) if self._looks_closer else prepared
 
     def predict(self, prepared: Any) -> Proposals:
         """The second half of a call: the model, and the choice among its proposals."""
-        if isinstance(prepared, _Tiled):
-            found = prepared.tiler(prepared.rgb, partial(self._detect, self._scale), self._whole)
-        else:
-            found = self.backend.start([prepared])[0]()
-        return self._choose(found)
+        return self._finish(prepared, partial(self._first, prepared))
 
     def fingerprint(self) -> str:
         """A digest of everything, apart from the image, that decides what is proposed."""
@@ -215,12 +231,42 @@ class Proposer:
     def _batch_kind(self, prepared: Any) -> Hashable:
         if isinstance(prepared, _Tiled):
             return id(prepared)
-        return tuple(math.ceil(side / PADDING) for side in self.backend.input_size(prepared))
+        return tuple(
+            math.ceil(side / PADDING) for side in self.backend.input_size(input_of(prepared))
+        )
 
     def _start(self, batch: Sequence[Any]) -> list[Callable[[], Proposals]]:
         if isinstance(batch[0], _Tiled):
             return [attempt(self.predict, prepared) for prepared in batch]
-        return [partial(lambda job: self._choose(job()), job) for job in self.backend.start(batch)]
+        jobs = self.backend.start([*map(input_of, batch)])
+        return [partial(self._finish, *pair) for pair in zip(batch, jobs, strict=True)]
+
+    def _first(self, prepared: Any) -> Detections:
+        if isinstance(prepared, _Tiled):
+            return prepared.tiler(prepared.rgb, partial(self._detect, self._scale), self._whole)
+        return self.backend.start([input_of(prepared)])[0]()
+
+    def _finish(self, prepared: Any, first: Callable[[], Detections]) -> Proposals:
+        """Choose from the first result, or from tiles if that shows a dense scene."""
+        found = first()
+        if not self._looks_closer:
+            return self._choose(found)
+        assert found.masks is not None
+        rgb, size = prepared.rgb, prepared.rgb.shape[:2]
+        if isinstance(prepared, _Tiled):
+            seen = int(np.max(prepared.tiler.size)), prepared.input_size
+        else:
+            seen = max(size), max(self.backend.input_size(prepared.input))
+        if (tile := closer_tile(found.masks, found.scores, *seen)) is None:
+            return self._choose(found)
+        settings, count = dict(self._tiling), len(TileGrid(tile).windows(*size))
+        if self.top is None:
+            settings["max_per_img"] = max(settings["max_per_img"], PER_DENSE_TILE * count)
+
+        def whole(images: Sequence[np.ndarray]) -> list[Detections]:
+            return [found] if images[0] is rgb else self._whole(images)
+
+        return self._choose(Tiler(size=tile, **settings)(rgb, partial(self._detect, None), whole))
 
     def _choose(self, found: Detections) -> Proposals:
         assert found.masks is not None
@@ -255,6 +301,11 @@ class Proposer:
             self._has_warned = True
             logger.warning("A photograph of %dx%d %s: %s", width, height, outcome, advice)
         return tiler
+
+
+def input_of(prepared: Any) -> Any:
+    """The backend's own input in what `Proposer.prepare` gave, unless that is cut into tiles."""
+    return prepared.input if isinstance(prepared, _Whole) else prepared
 
 
 def _results(outcomes: Generator[Outcome, None, None]) -> Generator[Proposals, None, None]:

@@ -1,17 +1,13 @@
 """From overlapping proposals to one mask per object.
 
-Scores are only compared within an image, since their level differs between models and scenes.
-
 Shapes: N proposals with (N,) scores, in any order; K objects.
 """
 
 import numpy as np
 
 from sampfx.errors import InputError
+from sampfx.inference.object_rule import MAX_TAKEN, Overlaps, likely_objects
 from sampfx.structures.masks import CompactMasks
-
-# A mask of which better ones have taken this share is a copy of them, a part, or their clump.
-MAX_TAKEN = 0.4
 
 
 def choose_objects(
@@ -38,16 +34,14 @@ def choose_objects(
     order = order[((masks.areas >= low) & (masks.areas <= high))[order]]
     if threshold is None:
         order = order[likely_objects(masks[order], scores[order].astype(np.float64), min_score)]
+        # The smaller first, so that one that lies upon another keeps its pixels.
+        order = order[np.argsort(masks.areas[order], kind="stable")]
     else:
         least = threshold if min_score is None else min_score
         order = order[scores[order].astype(np.float64) >= least]
     kept, separate = without_shared_pixels(masks[order], low)
-    ranks = np.argsort(-scores[order[kept]], kind="stable")
+    ranks = np.lexsort([order[kept], -scores[order[kept]]])
     return order[kept][ranks], separate[ranks]
-
-
-def likely_objects(masks: CompactMasks, scores: np.ndarray, min_score: float | None) -> np.ndarray:
-    return np.flatnonzero(scores >= (scores.max(initial=0) / 2 if min_score is None else min_score))
 
 
 def area_range(min_area: float | None, max_area: float | None) -> tuple[float, float]:
@@ -68,10 +62,11 @@ def without_shared_pixels(
     """
     kept: list[int] = []
     parts = [masks[:0]]
-    shared, areas = masks.intersections(masks), masks.areas
+    overlaps, areas = Overlaps(masks), masks.areas
     for n, box in enumerate(masks.boxes.astype(int)):
-        own, before = masks[n : n + 1], np.flatnonzero(shared[n, kept])
-        if shared[n, kept].max(initial=0) > max_taken * areas[n]:
+        shared = overlaps.of(n)[kept]
+        own, before = masks[n : n + 1], np.flatnonzero(shared)
+        if shared.max(initial=0) > max_taken * areas[n]:
             continue
         if len(before):
             pixels = CompactMasks.cat([own, *(parts[k + 1] for k in before)]).crop(box).to_dense()

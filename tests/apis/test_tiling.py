@@ -50,6 +50,23 @@ def test_a_shipped_model_tiles_a_large_photograph_unasked(model_files, large, mo
     assert sampfx.Proposer().fingerprint() != sampfx.Proposer(tile=0).fingerprint()
 
 
+def test_a_shipped_model_looks_closer_at_a_dense_scene_alone(model_files, monkeypatch):
+    config = model_files[0]
+    config.write_text(config.read_text().replace("max_per_img=4", "max_per_img=1000"))
+    monkeypatch.setattr("sampfx.apis.backends.find_model", lambda *_: model_files)
+    cell = np.zeros((20, 24, 3), np.uint8)
+    cell[8:14, 6:11, 0] = cell[8:14, 12:17, 0] = 255
+    dense, proposer, passes = np.tile(cell, (8, 10, 1)), sampfx.Proposer(), []
+    proposer.model.data_preprocessor.register_forward_hook(lambda *_: passes.append(1))
+    assert len(proposer(dense).objects()) == 160 and len(passes) == 1 + 4
+    assert len(proposer(dense[:60, :120]).objects()) == 30 and len(passes) == 6
+    untiled = sampfx.Proposer(tile=0)
+    untiled.model.data_preprocessor.register_forward_hook(lambda *_: passes.append(1))
+    assert len(untiled(dense)) and len(passes) == 7
+    proposer.backend.on_cpu = False  # in batches
+    assert [len(found.objects()) for found in proposer.map([dense, dense[:60, :120]])] == [160, 30]
+
+
 def test_the_scale_sets_the_size_at_which_tiles_are_seen(model_files, large):
     proposer, shapes = sampfx.Proposer(*model_files, tile=320, tile_scale=2), []
     proposer.model.data_preprocessor.register_forward_hook(

@@ -1,0 +1,150 @@
+"""Which of an image's proposals are its objects, for a model that has learnt no threshold.
+
+Masks are compared with those that they overlap, and the threshold follows the image's own objects,
+since the level of the scores differs between models and scenes.
+
+Shapes: N masks with (N,) scores.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sampfx.ops.mask_overlap import overlapping_boxes, paired_intersections
+from sampfx.structures.masks import CompactMasks
+
+# A mask of which another has this share is a copy of it, a part, or a clump that holds it.
+MAX_TAKEN = 0.4
+# Masks with a higher IoU outline the same thing.
+SAME = 0.75
+# Under this share of the best, nothing is considered.
+FLOOR = 0.15
+# An image's clearest objects have this share of the typical merit. They stay, unless even they are
+# as faint as what a model finds in an empty image.
+CLEAR, FAINT = 0.75, 0.25
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The constants of the choice. A mask's merit is its score, changed by the first two.
+
+    Attributes:
+        agreement: The weight of its copies' scores, of which soft NMS has left a part.
+        border: A mask that runs along this share of the image's edge has no merit.
+        member: A mask is a clump if two or more in it have this share of its merit, and together
+            `cover` this share of it; or if it holds a `crowd` of masks as good as itself.
+        upon: A mask under this share of another's area lies upon it, and is no part of it, if it
+            has a share of `upon_merit` of the other's merit.
+        level: The threshold is `level * merit ** follows / count ** eases`, from the typical merit
+            and the count of the image's clearest objects. Among many, a faint one is likelier.
+    """
+
+    agreement: float = 0.2
+    border: float = 0.5
+    member: float = 0.55
+    cover: float = 0.7
+    crowd: float = 4.0
+    upon: float = 0.15
+    upon_merit: float = 0.7
+    level: float = 0.7
+    follows: float = 0.4
+    eases: float = 0.2
+
+
+RULE = Rule()
+
+
+class Overlaps:
+    """The pixels that each pair of masks shares. Only the pairs that are near take memory."""
+
+    def __init__(self, masks: CompactMasks) -> None:
+        self.areas = masks.areas
+        self.first, self.second = overlapping_boxes(masks.boxes, masks.boxes)
+        self.pixels = paired_intersections(masks.packed, masks.packed, self.first, self.second)
+        self._starts = np.searchsorted(self.first, np.arange(len(masks) + 1))
+
+    def of(self, n: int) -> np.ndarray:
+        """(N,) what mask n shares with each."""
+        pairs, row = slice(*self._starts[n : n + 2]), np.zeros(len(self.areas), np.int64)
+        row[self.second[pairs]] = self.pixels[pairs]
+        return row
+
+    def apart_from(self, n: int, others: np.ndarray) -> np.ndarray:
+        """Whether each of the others shares little of itself and of mask n."""
+        return self.of(n)[others] <= MAX_TAKEN * np.minimum(self.areas[n], self.areas[others])
+
+
+def likely_objects(
+    masks: CompactMasks, scores: np.ndarray, min_score: float | None = None, rule: Rule = RULE
+) -> np.ndarray:
+    """The positions of the objects among masks that are not empty. They may still overlap.
+
+    Args:
+        min_score: Takes the place of the image's own threshold.
+    """
+    foreground = (1 - (_border_shares(masks) / rule.border) ** 2).clip(min=0)
+    least = FLOOR * (scores * foreground).max(initial=0) if min_score is None else min_score
+    index = np.flatnonzero((scores >= least) & (scores * foreground > 0))
+    if not len(index):
+        return index
+    overlaps, scores = Overlaps(masks[index]), scores[index]
+    merits = (
+        scores * foreground[index] * (_with_copies(overlaps, scores) / scores) ** rule.agreement
+    )
+    chosen = _settle(overlaps, merits, rule)
+    if min_score is None:
+        chosen = chosen[merits[chosen] >= _threshold(merits[chosen], rule)]
+    return index[chosen]
+
+
+def _border_shares(masks: CompactMasks) -> np.ndarray:
+    """(N,) of a line just inside the image's edge, since masks often stop short of it."""
+    height, width = masks.height, masks.width
+    x, y = width // 100, height // 100
+    lines = [(0, top, width, top + 1) for top in (y, height - y - 1)]
+    lines += [(left, 0, left + 1, height) for left in (x, width - x - 1)]
+    return np.sum([masks.crop(line).areas for line in lines], 0) / (2 * (height + width))
+
+
+def _with_copies(overlaps: Overlaps, scores: np.ndarray) -> np.ndarray:
+    """(N,) the sum of each mask's score and those of its copies."""
+    first, second, pixels = overlaps.first, overlaps.second, overlaps.pixels
+    same = pixels > SAME * (overlaps.areas[first] + overlaps.areas[second] - pixels)
+    return np.bincount(first, same * scores[second], len(scores))
+
+
+def _settle(overlaps: Overlaps, merits: np.ndarray, rule: Rule) -> np.ndarray:
+    """Take the best mask unless it is a clump, drop its copies, parts and clumps, and repeat."""
+    left, chosen, areas = np.argsort(-merits, kind="stable"), [], overlaps.areas
+    while len(left):
+        best, left = left[0], left[1:]
+        if _is_clump(best, left, overlaps, merits, rule):
+            continue
+        chosen.append(best)
+        smaller, larger = np.minimum(areas[left], areas[best]), np.maximum(areas[left], areas[best])
+        stacked = (smaller < rule.upon * larger) & (merits[left] >= rule.upon_merit * merits[best])
+        left = left[overlaps.apart_from(best, left) | stacked]
+    return np.array(chosen, np.int64)
+
+
+def _is_clump(
+    n: int, others: np.ndarray, overlaps: Overlaps, merits: np.ndarray, rule: Rule
+) -> bool:
+    """Whether the others, best first, explain mask n about as well as it does itself."""
+    shared, areas, members = overlaps.of(n), overlaps.areas, []
+    inside = (shared[others] > SAME * areas[others]) & (areas[others] < SAME * areas[n])
+    left = others[inside & (merits[others] >= rule.member * merits[n])]
+    while len(left):
+        members.append(left[0])
+        left = left[overlaps.apart_from(left[0], left)]
+    # The power lets only members that are nearly as good count towards a crowd.
+    crowd = ((merits[members] / merits[n]) ** 4).sum()
+    covered = shared[members].sum() >= rule.cover * areas[n]
+    return len(members) > 1 and (covered or crowd >= rule.crowd)
+
+
+def _threshold(merits: np.ndarray, rule: Rule) -> float:
+    typical = np.average(merits, weights=(merits / merits.max()) ** 3)
+    clear = CLEAR * typical
+    threshold = rule.level * typical**rule.follows / np.sum(merits >= clear) ** rule.eases
+    return min(threshold, max(clear, FAINT))

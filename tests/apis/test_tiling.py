@@ -55,7 +55,7 @@ def test_a_shipped_model_looks_closer_at_a_dense_scene_alone(model_files, monkey
     config.write_text(config.read_text().replace("max_per_img=4", "max_per_img=1000"))
     monkeypatch.setattr("sampfx.apis.backends.find_model", lambda *_: model_files)
     cell = np.zeros((20, 24, 3), np.uint8)
-    cell[8:14, 6:11, 0] = cell[8:14, 12:17, 0] = 255
+    cell[8:14, 3:9, 0] = cell[8:14, 14:20, 0] = 255
     dense, proposer, passes = np.tile(cell, (8, 10, 1)), sampfx.Proposer(), []
     proposer.model.data_preprocessor.register_forward_hook(lambda *_: passes.append(1))
     assert len(proposer(dense).objects()) == 160 and len(passes) == 1 + 4

@@ -63,7 +63,7 @@ def trace(network: Network, image: np.ndarray, budget: Budget) -> bytes:
     with torch.no_grad(), _further_operators(), warnings.catch_warnings():
         # They are about every condition on a shape. `sampfx deploy` tries the graph instead.
         warnings.simplefilter("ignore")
-        outputs = network(*inputs)
+        outputs = network(inputs[0], inputs[1].clamp(max=2))  # for their names and ranks
         axes = {
             name: {axis: f"{name}_{axis}" for axis in range(item.ndim)}
             for name, item in outputs.items()
@@ -84,7 +84,7 @@ def trace(network: Network, image: np.ndarray, budget: Budget) -> bytes:
 @contextmanager
 def _further_operators() -> Iterator[None]:
     """Those that the exporter lacks, or that need ranks which its own inference loses."""
-    operators = {"aten::mT": _transposed, "aten::unflatten": _unflatten}
+    operators: dict[str, Any] = {"aten::mT": _transposed, "aten::unflatten": _unflatten}
     for name, function in operators.items():
         torch.onnx.register_custom_op_symbolic(name, function, OPSET)
     try:
@@ -95,7 +95,7 @@ def _further_operators() -> Iterator[None]:
 
 
 def _transposed(graph: Any, tensor: Any) -> Any:
-    *axes, rows, columns = range(symbolic_helper._get_tensor_rank(tensor))
+    *axes, rows, columns = range(tensor.type().dim())
     return graph.op("Transpose", tensor, perm_i=[*axes, columns, rows])
 
 

@@ -57,6 +57,11 @@ class Bench:
         times = [[[self.time(f, i) for f in functions] for _ in range(repeats)] for i in items]
         return np.min(times, axis=1).mean(axis=0)
 
+    def apart(self, functions, items):
+        """The same for models, each after a first call: they push out each other's kernels."""
+        times = [[self.time(f, i) for i in [items[-1], *items]][1:] for f in functions]
+        return np.mean(times, axis=1)
+
 
 def resident(peak=True):
     """The bytes of this process's memory, libraries included: the most so far, or now."""

@@ -25,7 +25,6 @@ from sampfx.ops.threads import limit_threads
 from sampfx.runs.propose import propose_files
 from sampfx.runs.sharded_run import RunOptions
 from sampfx.runs.sources import sources_in
-from sampfx.superpixels import deepfh
 
 WORK, FAST = "Default model, 1,000 masks", "sampfx-fast"
 
@@ -71,7 +70,6 @@ def resnet_pass(bench, photo):
     resnet = torchvision.models.resnet50().to(bench.device).eval().requires_grad_(False)
     pixels = torch.tensor(read_image(photo), device=bench.device) / 255
     inputs = pixels.permute(2, 0, 1)[None].contiguous()
-    resnet(inputs)
     return lambda _: resnet(inputs)
 
 
@@ -85,7 +83,7 @@ def beside_resnet(bench):
     if FAST in {entry.name for entry in shipped_models()}:
         works[f"`{FAST}`, `top=100`"] = warm_model(bench, FAST, top=100)[1], 0.35
     runs = [resnet_pass(bench, photos[0]), *(run for run, _ in works.values())]
-    unit, *times = bench.in_turn(runs, photos)
+    unit, *times = bench.apart(runs, photos)
     for (work, (_, target)), seconds in zip(works.items(), times, strict=True):
         yield passes(work, seconds, unit, target)
 
@@ -100,13 +98,13 @@ def deployed(bench):
     deploy(DEFAULT_MODEL, bench.args.checkpoint, file)
     in_torch = warm_model(bench, top=100, float32=True)[1]
     runs = warm_model(bench, file, top=100)[1], in_torch, resnet_pass(bench, photos[0])
-    ours, theirs, unit = bench.in_turn(runs, photos)
+    ours, theirs, unit = bench.apart(runs, photos)
     yield faster("Deployed model, `top=100`", "torch in float32", ours, theirs, 2, MODELS)
 
     def command(options, path):
         out = tempfile.mkdtemp(dir=bench.folder)
         words = [sys.executable, "-m", "sampfx", "propose", path, "-o", out, "--model", file]
-        subprocess.run([*words, *options], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run([*words, *options], check=True, capture_output=True)
 
     cases = {"1,000 masks": [], "`--top 100`": ["--top", "100"]}
     times = bench.in_turn([partial(command, item) for item in cases.values()], photos[:1], 2)
@@ -146,8 +144,7 @@ def stages(bench, proposer, run, photos):
         "Window head": [(model.window_head, "segment")],
         "Outline head": [(model.outline_head, "sharpened"), (model, "outputs")],
         "Soft NMS, pasting and cleaning": [(model, "_finish")],
-        "DeepFH's network": [(deepfh, "deepfh_affinities")],
-        "FH": [(deepfh, "segment_levels")],
+        "Superpixels": [(model.superpixels, "of_sample")],
         "Superpixel refinement": [(model.refinement_head, "predict"), (model, "_stack")],
         "RLE and records": [(Proposals, "to_coco")],
     }

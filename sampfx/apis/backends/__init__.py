@@ -29,9 +29,9 @@ class Backend(Protocol):
     device: Any
     on_cpu: bool
     test_cfg: Any
-    tiling: Mapping[str, Any]
+    tiling: dict[str, Any]
     tiles_large: bool
-    class_names: Sequence[str]
+    class_names: tuple[str, ...]
 
     def prepare(
         self, rgb: np.ndarray, path: PathLike | None = None, scale: float | None = None

@@ -126,10 +126,11 @@ class Proposer:
     @property
     def classes(self) -> tuple[str, ...]:
         """The names that its proposals' labels stand for; none if they have no labels."""
-        return ()
+        has_labels = self.backend.test_cfg.get("category_ids")
+        return tuple(self.backend.class_names) if has_labels else ()
 
     def __call__(
-        self, image: ImageLike | Encoded, *, boxes: Any = None, points: Any = None
+        self, image: ImageLike | Encoded, *, boxes: Any = None, points: Any = None, like: Any = None
     ) -> Proposals:
         """Propose objects in an image as `as_rgb` takes it, or in what `encode` has made of one.
 
@@ -138,12 +139,16 @@ class Proposer:
         Args:
             boxes: (N, 4) xyxy, in the pixels of the upright photograph.
             points: (N, 2) x and y, each on an object.
+            like: (N, 4) boxes of examples. The result is their objects, and then one mask for each
+                other object that resembles them.
         """
         if boxes is not None and points is not None:
             raise InputError("give boxes or points, not both: each prompt gets a mask of its own")
-        if boxes is not None or points is not None:
+        if like is not None and (boxes is not None or points is not None):
+            raise InputError("like takes the examples' boxes itself: give no boxes or points")
+        if boxes is not None or points is not None or like is not None:
             image = self.encode(image)
-            found = self._prompted(image.photo, boxes, points)
+            found = self._prompted(image.photo, boxes, points, like)
         elif isinstance(image, Encoded):
             photo = self.encode(image).photo
             prepared = self.prepare(photo.rgb)
@@ -211,10 +216,14 @@ class Proposer:
         """A digest of everything, apart from the image, that decides what is proposed."""
         options = self.top, self.min_score, self.max_overlap
         tiling = self.tile, self.backend.tiles_large, self._tiling, self._scale
-        return self.backend.fingerprint(options, tiling)
+        return self.backend.fingerprint(options, tiling, self.classes)
 
-    def _prompted(self, photo: "EncodedPhoto", boxes: Any, points: Any) -> Proposals:
-        if points is None:
+    def _prompted(self, photo: "EncodedPhoto", boxes: Any, points: Any, like: Any) -> Proposals:
+        if like is not None:
+            if not len(examples := checked_boxes(like, photo.size, "like")):
+                raise InputError("like needs the box of at least one example")
+            found = photo.like(examples)
+        elif points is None:
             found = photo.from_boxes(checked_boxes(boxes, photo.size))
         else:
             found = photo.from_points(checked_points(points, photo.size))
@@ -270,7 +279,16 @@ class Proposer:
 
     def _choose(self, found: Detections) -> Proposals:
         assert found.masks is not None
-        proposals = Proposals(found.boxes, found.scores, found.masks)
+        settings = self.backend.test_cfg
+        proposals = Proposals(
+            found.boxes,
+            found.scores,
+            found.masks,
+            labels=found.labels if self.classes else None,
+            classes=self.classes,
+            category_ids=tuple(settings.get("category_ids") or ()),
+            threshold=settings.get("object_score"),
+        )
         return proposals.select(self.top, self.min_score, self.max_overlap)
 
     def _detect(self, scale: float | None, images: Sequence[np.ndarray]) -> list[Detections]:

@@ -17,6 +17,7 @@ from sampfx.errors import InputError
 
 COMMANDS = {
     "propose": "propose objects in photographs",
+    "adapt": "learn the objects that you want, and their classes, from a few annotated images",
     "refine": "fit the masks of any results or annotations to their photographs",
     "evaluate": "score proposals against annotations",
     "analyze": "compare results in an HTML report",

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from sampfx.errors import InputError
+from sampfx.inference.detections import Detections
 from sampfx.inference.suppression import Suppression
 from sampfx.ops.outline_fields import classify_cells
 from sampfx.structures.frame import Frame, Size
@@ -29,6 +30,7 @@ class Outputs:
         levels: (K,).
         scores: (K,), negative for a window that only fills a place.
         logits: (K, M, M).
+        labels: (K,), from a model with a classifier.
         outlined: (J,) the window of each outline field; -1 for none.
         outline_weights: (J, F, F, C).
         outline_biases: (J, 2F, 2F).
@@ -40,6 +42,7 @@ class Outputs:
     levels: np.ndarray
     scores: np.ndarray
     logits: np.ndarray
+    labels: np.ndarray | None = None
     outlined: np.ndarray | None = None
     outline_weights: Any = None
     outline_biases: Any = None
@@ -69,15 +72,21 @@ class Outputs:
         grids, cells = classify_cells(self.fine_map, *field, windows)
         return masks[index].replaced(own, grids, cells * self.fine_stride)
 
-    def ranked(self, frame: Frame, test_cfg: Mapping[str, Any]) -> tuple[SoftMasks, np.ndarray]:
-        """The masks that survive NMS, best first and in the input's pixels, and their scores."""
+    def labels_at(self, index: np.ndarray) -> np.ndarray:
+        """int64; all 0 without a classifier."""
+        return np.zeros(len(index), np.int64) if self.labels is None else self.labels[index]
+
+    def ranked(
+        self, frame: Frame, test_cfg: Mapping[str, Any]
+    ) -> tuple[SoftMasks, np.ndarray, np.ndarray]:
+        """The masks that survive NMS, best first and in the input's pixels; scores; labels."""
         coarse = self.coarse()
         masks = coarse.scaled(frame.factors(frame.work))
         masks = masks.paste(frame.work, test_cfg["mask_threshold"])
         usable = np.flatnonzero((self.scores >= 0) & (masks.areas > 0))
         suppress = Suppression.of(test_cfg["nms"])
         kept, scores = suppress(masks[usable], self.scores[usable], test_cfg["max_per_img"])
-        return self.redrawn(coarse, usable[kept]), scores
+        return self.redrawn(coarse, usable[kept]), scores, self.labels_at(usable[kept])
 
 
 def draw_masks(
@@ -99,11 +108,12 @@ def choose_masks(
     size: Size,
     test_cfg: Mapping[str, Any],
     refine: Refine | None = None,
-) -> tuple[CompactMasks, np.ndarray]:
-    """An image's proposals on a grid of this size, best first, with their scores."""
-    soft, scores = outputs.ranked(frame, test_cfg)
+) -> Detections:
+    """An image's proposals on a grid of this size, best first."""
+    soft, scores, labels = outputs.ranked(frame, test_cfg)
     masks = draw_masks(soft, frame, size, test_cfg, refine)
     visible = np.flatnonzero(masks.areas)
     suppress = Suppression.of(test_cfg.get("refined_nms") if refine else None)
     kept, scores = suppress(masks[visible], scores[visible], len(visible))
-    return masks[visible[kept]], scores
+    masks = masks[visible[kept]]
+    return Detections(masks.boxes, scores.astype(np.float32), labels[visible[kept]], masks)

@@ -20,6 +20,8 @@ TEST_DEFAULTS: dict[str, Any] = {
     "closer_look": None,
     "outlines": None,
     "despeckle": False,
+    "object_score": None,
+    "category_ids": None,
 }
 # A few masks are chosen from as many windows as so many would be.
 MIN_MASKS = 50

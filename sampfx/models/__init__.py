@@ -1,7 +1,7 @@
 """Detectors and their parts. Importing this registers them with MMDetection."""
 
 # ruff: noqa: F401
-from sampfx.models import deepfh
+from sampfx.models import deepfh, proposal_classifier
 from sampfx.models.backbones import branched_resnet, frozen, sam2
 from sampfx.models.detectors import (
     attention_mask,

@@ -1,10 +1,13 @@
-"""Masks for boxes and points, from one encoding. A prompt only replaces the SOAM's windows.
+"""Masks for boxes, points and examples, from one encoding.
+
+A box or a point only replaces the SOAM's windows, and examples only rescore its proposals.
 
 Shapes: N prompts; K windows over each point. Boxes are xyxy.
 """
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +18,13 @@ from torch import Tensor
 
 from sampfx.errors import InputError
 from sampfx.inference.detections import Detections
+from sampfx.inference.objects import without_shared_pixels
 from sampfx.inference.outputs import Outputs, draw_masks
 from sampfx.inference.prompts import closer_views, cut_to, within_boxes
 from sampfx.models.detectors.attention_mask import AttentionMask
-from sampfx.models.proposal_stage import fitted_boxes
+from sampfx.models.likeness import THRESHOLD, likeness
+from sampfx.models.mask_features import MaskFeatures
+from sampfx.models.proposal_stage import fitted_boxes, mask_outputs
 from sampfx.models.transfers import download, upload
 from sampfx.models.window_heads.dynamic_head import DynamicWindowHead
 from sampfx.models.wrappers.base import unwrapped
@@ -38,6 +44,10 @@ MAX_RAISE = 1.5
 CHUNK = 256
 # The closer views of a photograph that are kept for later prompts.
 KEPT_VIEWS = 8
+# The proposals that are described: at most so many, without the copies above an IoU.
+CANDIDATES, COPY_IOU = 800, 0.9
+# Of the proposals that resemble examples, one that overlaps a better one more is not even drawn.
+SAME_IOU = 0.5
 
 
 def promptable(model: Any) -> AttentionMask:
@@ -69,6 +79,33 @@ class View:
         images, samples = self.encoding.images, [self.sample.new()]
         (finish,) = self.model.start(images, samples, encoded=self.encoding)
         return as_detections(finish().pred_instances, *self.frame.photo)
+
+    @cached_property
+    @torch.no_grad()
+    def candidates(self) -> tuple[WindowMasks, CompactMasks, MaskFeatures]:
+        """The window head's proposals, best first; those on the input's grid; their features."""
+        found = self.model.decode(self.encoding, self.model.budget())
+        (outputs,) = Outputs.of_batch(download(mask_outputs(found, 1)), 1)
+        masks = outputs.coarse().paste(self.frame.input, self.model.test_cfg.mask_threshold)
+        usable = np.flatnonzero((outputs.scores >= 0) & (masks.areas > 0))
+        kept = usable[masks[usable].nms(outputs.scores[usable], COPY_IOU, CANDIDATES)]
+        found = found[upload(kept, found.scores)]
+        return found, masks[kept], self.model.describe(self.encoding, found)
+
+    @torch.no_grad()
+    def resembling(self, boxes: np.ndarray) -> tuple[CompactMasks, np.ndarray]:
+        """The proposals that are like the objects in (N, 4) boxes, best first, and their scores."""
+        found, coarse, features = self.candidates
+        scores = np.zeros(0, np.float32)
+        if len(found):
+            with self.model.autocast(self.encoding.images):
+                examples = self._segment(upload(boxes * self._to_input, self.encoding.images))
+            described = self.model.describe(self.encoding, examples)
+            scores = likeness(features, found.scores, described).cpu().numpy()
+        likely = np.flatnonzero(scores >= THRESHOLD)
+        kept = likely[coarse[likely].nms(scores[likely], SAME_IOU)]
+        drawn = [self._draw(found[upload(index, found.scores)])[0] for index in _chunks(kept)]
+        return CompactMasks.cat([CompactMasks.empty(*self.frame.photo), *drawn]), scores[kept]
 
     @torch.no_grad()
     def from_boxes(self, boxes: np.ndarray) -> Detections:
@@ -155,6 +192,13 @@ class EncodedPhoto:
             if view is not self.whole:
                 boxes[index] = view.boxes_at(points[index] - shift[:2]) + shift
         return self.from_boxes(boxes)
+
+    def like(self, boxes: np.ndarray) -> Detections:
+        """The objects in (N, 4) boxes, with a score of 1, and all like them. No pixel is shared."""
+        examples, (others, scores) = self.from_boxes(boxes).masks, self.whole.resembling(boxes)
+        assert examples is not None
+        kept, masks = without_shared_pixels(CompactMasks.cat([examples, others]))
+        return _detections(masks, np.concatenate([np.ones(len(boxes), np.float32), scores])[kept])
 
     def _by_view(self, boxes: np.ndarray) -> Iterator[tuple[np.ndarray, View, np.ndarray]]:
         """The positions of some boxes, the view to read them from, and its (4,) offset."""

@@ -96,6 +96,4 @@ class OnnxBackend:
         return Outputs.of_batch(arrays, self.manifest.fine_stride)[0]
 
     def _finish(self, outputs: Outputs, frame: Frame) -> Detections:
-        masks, scores = choose_masks(outputs, frame, frame.photo, self.test_cfg)
-        labels = np.zeros(len(masks), np.int64)
-        return Detections(masks.boxes, scores.astype(np.float32), labels, masks)
+        return choose_masks(outputs, frame, frame.photo, self.test_cfg)

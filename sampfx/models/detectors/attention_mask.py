@@ -5,11 +5,10 @@ One network of fixed shapes goes from the pixels to masks in windows, and the ho
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
@@ -24,6 +23,7 @@ from sampfx.inference.outputs import Outputs, Refine, choose_masks
 from sampfx.inference.settings import TEST_DEFAULTS, Budget, CloserLook, checked_settings
 from sampfx.models.building import build_part, part_class
 from sampfx.models.closer_look import Tiles
+from sampfx.models.mask_features import MaskFeatures, pool_features
 from sampfx.models.network_input import by_padded_size, forget_pixels, remember_pixels
 from sampfx.models.precision import fast_dtype
 from sampfx.models.proposal_stage import ProposalStage, mask_outputs
@@ -64,6 +64,7 @@ class AttentionMask(ProposalStage, BaseDetector):
         levels: The strides of the pyramid, which the neck and the heads are built for.
         soam_head: None makes every window a candidate, which is FastMask.
         outline_head: Redraws the large masks, as a first step of refinement.
+        classifier: Gives every mask a class, and a score in the place of the window head's.
         train_cfg: `windows` that the SOAM proposes to the window head; `model_labelled_class`,
             the first label of the objects that a teacher found; `model_label_worth`, how high
             those of that label and of each following one should rank.
@@ -91,6 +92,7 @@ class AttentionMask(ProposalStage, BaseDetector):
         mixed_precision: bool = False,
         data_preprocessor: dict | None = None,
         init_cfg: dict | None = None,
+        classifier: dict | None = None,
     ) -> None:
         super().__init__(data_preprocessor=data_preprocessor, init_cfg=init_cfg)
         if not levels or list(levels) != sorted(set(levels)):
@@ -107,6 +109,7 @@ class AttentionMask(ProposalStage, BaseDetector):
         self.build_heads(levels, soam_head, window_head)
         widths = {"in_channels": self.neck.channels, "fine_channels": self.neck.fine_channels}
         self.outline_head = build_part(outline_head, **widths) if outline_head else None
+        self.classifier = build_part(classifier) if classifier else None
         if self.test_cfg.get("alternatives") and getattr(self.window_head, "marks", None) is None:
             raise InputError("test_cfg.alternatives needs a window head with kinds=True")
 
@@ -139,9 +142,17 @@ class AttentionMask(ProposalStage, BaseDetector):
             found = self.window_head.predict(closer, windows, budget.tile_windows)
             return WindowMasks.join([masks, tiles.in_images(found, batch)], batch)
 
+    def describe(self, encoding: Encoding, masks: WindowMasks) -> MaskFeatures:
+        return pool_features(encoding.images, encoding.stages, encoding.pyramid, masks)
+
     def outputs(self, encoding: Encoding, masks: WindowMasks, outlines: int) -> dict[str, Tensor]:
         """The fields of `Outputs` for a batch, with so many outline fields an image."""
-        tensors = mask_outputs(masks, encoding.pyramid.batch)
+        tensors, batch = {}, encoding.pyramid.batch
+        if self.classifier is not None:
+            scores, labels = self.classifier(self.describe(encoding, masks))
+            masks = replace(masks, scores=torch.where(masks.scores < 0, masks.scores, scores))
+            tensors["labels"] = labels.view(batch, -1)
+        tensors = mask_outputs(masks, batch) | tensors
         if encoding.sharp is None:
             return tensors
         with self.autocast(encoding.images):
@@ -215,12 +226,13 @@ class AttentionMask(ProposalStage, BaseDetector):
     ) -> DetDataSample:
         frame = Frame.unpadded(sample.metainfo)
         size = frame.photo if rescale else frame.input
-        masks, scores = choose_masks(outputs, frame, size, self.test_cfg, refine)
+        found = choose_masks(outputs, frame, size, self.test_cfg, refine)
+        assert found.masks is not None
         sample.pred_instances = InstanceData(
-            bboxes=torch.from_numpy(masks.boxes),
-            scores=torch.from_numpy(scores.astype(np.float32)),
-            labels=torch.zeros(len(masks), dtype=torch.int64),
-            masks=LazyMasks(masks),
+            bboxes=torch.from_numpy(found.boxes),
+            scores=torch.from_numpy(found.scores),
+            labels=torch.from_numpy(found.labels),
+            masks=LazyMasks(found.masks),
         )
         return forget_pixels(sample)
 

@@ -126,7 +126,7 @@ def train(*arguments, run=True):
 
 def evaluate(*arguments, run=True):
     args = script_parser(MMDET_TOOLS / "test.py").parse_args(arguments)
-    assert Config.fromfile(args.config).test_dataloader
+    assert args.config.endswith(".safetensors") or Config.fromfile(args.config).test_dataloader
     shipped = re.sub(r"^sampfx://(.*)", rf"{weights_folder()}/\1.safetensors", args.checkpoint)
     assert Path(shipped).is_file()
     if run and _is_small(args.config):

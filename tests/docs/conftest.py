@@ -180,6 +180,8 @@ def sandbox(files, tmp_path, monkeypatch):
     monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("needs the network"))
     monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
     monkeypatch.setitem(MODELS.module_dict, "SAM2Encoder", TinyEncoder)
+    monkeypatch.setattr("sampfx.evaluation.level_fit.INPUT_SIZES", (WIDTH,))
+    monkeypatch.setattr("sampfx.apis.adaptation.views.VIEWS", 2)
     monkeypatch.setattr(Config, "fromfile", read_shrunken(Config.fromfile))
     # Describing the machine and formatting the config take longer than these trainings.
     monkeypatch.setattr(Runner, "_log_env", lambda *_: None)

@@ -1,0 +1,119 @@
+"""The shipped weights on small inputs, with few windows."""
+
+import json
+import runpy
+import sys
+from unittest.mock import patch
+
+import numpy as np
+import pytest
+import torch
+
+import sampfx
+from sampfx.apis.adaptation import adapt, learning, views
+from sampfx.apis.adaptation.examples import Examples
+from sampfx.cli import main
+from sampfx.inference.tiling import Tiler
+from sampfx.io.weights import read_weights
+from sampfx.structures.masks import CompactMasks
+
+CONFIG = """
+_base_ = "sampfx::sampfx/sampfx-tiny.py"
+model = dict(
+    window_head=dict(second_looks=10),
+    train_cfg=dict(windows=30),
+    test_cfg=dict(windows=80, max_per_img=80, alternatives=0, closer_look=dict(tiles=1, size=64)),
+)
+"""
+
+
+@pytest.fixture(scope="module")
+def start(tmp_path_factory):
+    config = tmp_path_factory.mktemp("start") / "small.py"
+    config.write_text(CONFIG)
+    with (
+        patch.object(views, "VIEWS", 6),
+        patch.object(Examples, "scale", lambda _: (192, None)),
+    ):
+        yield {"model": config, "checkpoint": "sampfx://sampfx-tiny"}
+
+
+@pytest.fixture(scope="module")
+def adapted(start, write_scenes, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapted")
+    out = folder / "mine.safetensors"
+    return out, adapt(write_scenes(folder, [0, 1, 2]), out, **start, steps=0)
+
+
+def assert_finds_the_discs(model, unseen):
+    image, discs = unseen
+    found = sampfx.Proposer(model)(image).objects()
+    ious = CompactMasks.from_dense([mask for _, mask in discs]).iou(found.compact)
+    assert len(found) == len(discs) and ious.max(1).min() > 0.8
+    assert found.classes == ("red", "green")
+    ids = [record["category_id"] for record in found[ious.argmax(1)].to_coco()]
+    assert ids == [category for category, _ in discs]
+
+
+def test_one_file_gives_the_wanted_objects_with_their_classes(adapted, unseen):
+    out, done = adapted
+    assert_finds_the_discs(out, unseen)
+    assert done.expected.f1 > 0.9 and done.expected.class_accuracy == 1
+    assert {file.suffix for file in out.parent.iterdir()} == {".png", ".json", ".safetensors"}
+
+
+def test_it_deploys(adapted, unseen, tmp_path):
+    out = tmp_path / "mine.onnx"
+    assert main(["deploy", "--model", str(adapted[0]), "-o", str(out), "--float32"]) == 0
+    assert_finds_the_discs(out, unseen)
+
+
+def test_mmdets_test_script_scores_it(adapted, write_scenes, repo_root, tmp_path, quiet_runner):
+    script, file = str(repo_root / "tools/test.py"), write_scenes(tmp_path, [5])
+    arguments = [script, str(adapted[0]), str(file), "--work-dir", str(tmp_path)]
+    with patch.object(sys, "argv", arguments), patch.dict("os.environ"):
+        runpy.run_path(script, run_name="__main__")
+    (log,) = tmp_path.glob("2*/2*.json")
+    assert json.loads(log.read_text())["proposals/AR@10"] > 0.7
+
+
+def test_boxes_and_tiles_from_the_command_line(start, write_scenes, unseen, tmp_path, capsys):
+    file = write_scenes(tmp_path, [0, 1], lambda record: record | {"segmentation": []})
+    out, options = tmp_path / "mine.safetensors", [f"--{k}={v}" for k, v in start.items()]
+    with patch.object(Examples, "scale", lambda _: (160, Tiler(128))):
+        assert main(["adapt", str(file), "-o", str(out), *options]) == 0
+    printed = capsys.readouterr().out
+    assert "8 objects with boxes" in printed and "tiles of 128" in printed
+    assert "Expect precision" in printed and "fine-tuning" not in printed
+    assert_finds_the_discs(out, unseen)
+
+
+@pytest.mark.parametrize("least_gain", [-1, 2])
+def test_fine_tuning_is_kept_only_if_it_gains(
+    start, adapted, write_scenes, tmp_path, monkeypatch, quiet_runner, least_gain
+):
+    monkeypatch.setattr(learning, "GOOD_F1", 2)
+    monkeypatch.setattr(learning, "LEAST_GAIN", least_gain)
+    monkeypatch.setattr(views, "VIEWS", 2)
+    out, state = tmp_path / "mine.safetensors", np.random.get_state()[1].copy()
+    done = adapt(write_scenes(tmp_path, [0, 1]), out, **start, steps=3)
+    before, after = (read_weights(file)["state_dict"] for file in (adapted[0], out))
+    names = [name for name in before if not name.startswith("classifier.")]
+    changed = {name.split(".")[0] for name in names if not torch.equal(before[name], after[name])}
+    assert done.is_fine_tuned == (least_gain < 0)
+    assert changed == ({"soam_head", "window_head"} if least_gain < 0 else set())
+    assert (np.random.get_state()[1] == state).all()
+
+
+def test_like_finds_the_objects_that_resemble_an_example(start, unseen):
+    proposer, (image, discs) = sampfx.Proposer(**start, tile=0), unseen
+    prepare, wanted = proposer.backend.prepare, CompactMasks.from_dense([m for _, m in discs])
+    proposer.backend.prepare = lambda rgb, path=None, scale=None: prepare(rgb, path, 2.0)
+    encoded = proposer.encode(image)
+    found = proposer(encoded, like=wanted.boxes[:3])
+    assert len(found) == 4 and wanted.iou(found.compact).diagonal().min() > 0.8
+    assert found.masks.sum(0).max() == 1 and len(found.objects()) == 4
+    assert wanted[[0, 2]].iou(proposer(encoded, like=wanted.boxes[0]).compact).max(1).min() > 0.8
+    for wrong in ({"like": []}, {"like": [9, 9, 5, 5]}, {"like": wanted.boxes, "points": [1, 1]}):
+        with pytest.raises(sampfx.InputError, match="like"):
+            proposer(encoded, **wrong)

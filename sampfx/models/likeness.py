@@ -20,7 +20,7 @@ WEIGHTS = {
     "size": -1.96,
     "elongation": -5.0,
 }
-BIAS, THRESHOLD = 4.32, 0.32
+BIAS, THRESHOLD = 4.32, 0.4
 # Between examples, for when there is only one.
 USUAL_DISTANCE, USUAL_CONTRAST = 0.57, 0.35
 # The proposals that give an image's highest scores, and its ordinary ones.

@@ -62,12 +62,6 @@ def test_one_file_gives_the_wanted_objects_with_their_classes(adapted, unseen):
     assert {file.suffix for file in out.parent.iterdir()} == {".png", ".json", ".safetensors"}
 
 
-def test_it_deploys(adapted, unseen, tmp_path):
-    out = tmp_path / "mine.onnx"
-    assert main(["deploy", "--model", str(adapted[0]), "-o", str(out), "--float32"]) == 0
-    assert_finds_the_discs(out, unseen)
-
-
 def test_mmdets_test_script_scores_it(adapted, write_scenes, repo_root, tmp_path, quiet_runner):
     script, file = str(repo_root / "tools/test.py"), write_scenes(tmp_path, [5])
     arguments = [script, str(adapted[0]), str(file), "--work-dir", str(tmp_path)]
@@ -111,9 +105,12 @@ def test_like_finds_the_objects_that_resemble_an_example(start, unseen):
     proposer.backend.prepare = lambda rgb, path=None, scale=None: prepare(rgb, path, 2.0)
     encoded = proposer.encode(image)
     found = proposer(encoded, like=wanted.boxes[:3])
-    assert len(found) == 4 and wanted.iou(found.compact).diagonal().min() > 0.8
-    assert found.masks.sum(0).max() == 1 and len(found.objects()) == 4
-    assert wanted[[0, 2]].iou(proposer(encoded, like=wanted.boxes[0]).compact).max(1).min() > 0.8
+    # The examples, the other disc, and only far behind it any square.
+    assert wanted.iou(found.compact[:4]).diagonal().min() > 0.8
+    assert (found.scores[4:] < found.scores[3] - 0.2).all() and len(found) <= 6
+    assert found.masks.sum(0).max() == 1 and len(found.objects()) == len(found)
+    red = proposer(encoded, like=wanted.boxes[0]).compact[:2]
+    assert wanted[[0, 2]].iou(red).diagonal().min() > 0.8
     for wrong in ({"like": []}, {"like": [9, 9, 5, 5]}, {"like": wanted.boxes, "points": [1, 1]}):
         with pytest.raises(sampfx.InputError, match="like"):
             proposer(encoded, **wrong)

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sampfx.inference.object_rule import NOISE
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.tiles import MIN_TILE
 
@@ -25,5 +26,5 @@ def closer_tile(masks: CompactMasks, scores: np.ndarray, side: int, input_size: 
     if len(scores) < MANY or tile < MIN_TILE:
         return None
     is_small = masks.areas < (SMALL_SIDE * side / input_size) ** 2
-    small = np.flatnonzero(is_small & (scores >= CLEAR * np.sort(scores)[-10]))
+    small = np.flatnonzero(is_small & (scores >= max(CLEAR * np.sort(scores)[-10], NOISE)))
     return tile if len(masks[small].nms(scores[small], 0.1, MANY)) == MANY else None

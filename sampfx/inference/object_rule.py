@@ -20,8 +20,8 @@ SAME = 0.75
 # Under this share of the best, nothing is considered.
 FLOOR = 0.15
 # An image's clearest objects have this share of the typical merit. They stay, unless even they are
-# as faint as what a model finds in an empty image.
-CLEAR, FAINT = 0.75, 0.25
+# faint. What a model finds in an empty image is noise, however much of it there is.
+CLEAR, FAINT, NOISE = 0.75, 0.25, 0.12
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Rule:
     cover: float = 0.7
     crowd: float = 4.0
     upon: float = 0.15
-    upon_merit: float = 0.7
+    upon_merit: float = 0.85
     level: float = 0.7
     follows: float = 0.4
     eases: float = 0.2
@@ -147,4 +147,4 @@ def _threshold(merits: np.ndarray, rule: Rule) -> float:
     typical = np.average(merits, weights=(merits / merits.max()) ** 3)
     clear = CLEAR * typical
     threshold = rule.level * typical**rule.follows / np.sum(merits >= clear) ** rule.eases
-    return min(threshold, max(clear, FAINT))
+    return max(min(threshold, max(clear, FAINT)), NOISE)

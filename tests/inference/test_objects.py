@@ -44,6 +44,8 @@ def test_the_choice_holds_at_several_levels_of_the_scores(scored, objects, level
 def test_a_lone_object_needs_little_and_an_empty_image_has_none():
     assert chosen({LEFT: 0.3, RIGHT: 0.1}) == {LEFT}
     assert chosen({LEFT: 0.12, RIGHT: 0.1}) == set()
+    spots = [(x, y, x + 4, y + 4) for x in range(10, 190, 8) for y in range(10, 190, 8)]
+    assert chosen(dict.fromkeys(spots, 0.08)) == set()
 
 
 def test_what_holds_a_crowd_gives_way_to_it():
@@ -52,7 +54,7 @@ def test_what_holds_a_crowd_gives_way_to_it():
 
 
 def test_an_object_upon_a_much_larger_one_keeps_its_pixels():
-    kept, masks = choose_objects(masks_of([BOTH, (30, 30, 40, 40)]), np.float32([0.8, 0.7]))
+    kept, masks = choose_objects(masks_of([BOTH, (30, 30, 40, 40)]), np.float32([0.8, 0.75]))
     assert kept.tolist() == [0, 1] and masks.areas.tolist() == [3100, 100]
 
 

@@ -87,7 +87,7 @@ def _rows(values: Any, name: str, columns: str) -> np.ndarray:
     return rows
 
 
-def _refuse(name: str, rows: np.ndarray, wrong: np.ndarray, reason: str) -> None:
+def _refuse(name: str, rows: np.ndarray, wrong: np.ndarray | np.bool_, reason: str) -> None:
     if wrong.any():
         first = wrong.argmax()
         raise InputError(f"{name}[{first}] = {rows[first].round(3).tolist()} {reason}")

@@ -17,10 +17,11 @@ model = dict(
         second_looks=150,
     ),
     test_cfg=dict(
+        copy_iou=0.85,
         windows_per_mask=3,
         window_growth=0.4,
         alternatives=60,
-        closer_look=dict(tiles=2),
+        closer_look=dict(tiles=2, windows=130, max_side=56),
         outlines=300,
         despeckle=True,
         nms=dict(sigma=1.5),

@@ -85,7 +85,8 @@ class Outputs:
         masks = masks.paste(frame.work, test_cfg["mask_threshold"])
         usable = np.flatnonzero((self.scores >= 0) & (masks.areas > 0))
         suppress = Suppression.of(test_cfg["nms"])
-        kept, scores = suppress(masks[usable], self.scores[usable], test_cfg["max_per_img"])
+        limits = test_cfg["max_per_img"], test_cfg["copy_iou"]
+        kept, scores = suppress(masks[usable], self.scores[usable], *limits)
         return self.redrawn(coarse, usable[kept]), scores, self.labels_at(usable[kept])
 
 

@@ -14,6 +14,7 @@ TEST_DEFAULTS: dict[str, Any] = {
     "mask_threshold": 0.5,
     "nms": None,
     "refine": True,
+    "copy_iou": None,
     "windows_per_mask": None,
     "window_growth": 0.0,
     "alternatives": 0,
@@ -60,11 +61,14 @@ class Budget(NamedTuple):
 
     @classmethod
     def of(cls, test_cfg: Mapping[str, Any], second_pass: int) -> "Budget":
-        """With `windows_per_mask`, fewer masks get fewer windows, and less of the rest too."""
+        """With `windows_per_mask`, fewer masks get fewer windows, and less of the rest too.
+
+        `windows` then counts those of the second pass, the alternatives and the tiles as well.
+        """
         masks = test_cfg["max_per_img"]
         windows = most = max(test_cfg["windows"], masks)
-        if test_cfg["windows_per_mask"]:
-            windows = min(math.ceil(test_cfg["windows_per_mask"] * max(masks, MIN_MASKS)), most)
+        if is_short(test_cfg):
+            windows = math.ceil(test_cfg["windows_per_mask"] * max(masks, MIN_MASKS))
         closer = CloserLook(**(test_cfg["closer_look"] or {"tiles": 0}))
         rest = second_pass, test_cfg["alternatives"], closer.tiles, closer.windows
         # The best windows need the further work most, so it shrinks more slowly than they do.
@@ -72,7 +76,17 @@ class Budget(NamedTuple):
         outlines = test_cfg["outlines"] or most + sum(further[:2])
         if test_cfg["windows_per_mask"]:
             outlines = min(outlines, max(masks, MIN_MASKS))
+            spent = second_pass + test_cfg["alternatives"] + closer.tiles * closer.windows
+            windows = min(windows, max(most - spent, most // 2))
         return cls._make([masks, windows, *further, outlines if test_cfg["refine"] else 0])
+
+
+def is_short(test_cfg: Mapping[str, Any]) -> bool:
+    """Whether so few masks are asked for that they get only a part of the work."""
+    if not (ratio := test_cfg.get("windows_per_mask")):
+        return False
+    masks = test_cfg["max_per_img"]
+    return ratio * max(masks, MIN_MASKS) < max(test_cfg["windows"], masks)
 
 
 def checked_settings(name: str, given: Mapping | None, defaults: Mapping) -> dict[str, Any]:

@@ -45,11 +45,17 @@ class Suppression:
         return cls(kind, **fields)
 
     def __call__(
-        self, masks: CompactMasks, scores: np.ndarray, limit: int
+        self, masks: CompactMasks, scores: np.ndarray, limit: int, copy_iou: float | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The positions and scores of at most `limit` masks, best first."""
+        """The positions and scores of at most `limit` masks, best first.
+
+        Args:
+            copy_iou: Above it, Gaussian soft NMS also scales by `1 - IoU`. Its own factor leaves a
+                copy of a good mask ahead of many other objects.
+        """
         if self.type == "soft_nms":
-            kept, scores = masks.soft_nms(scores, self.sigma, limit, self.iou_threshold)
+            above = (copy_iou or 1.0) if self.sigma else self.iou_threshold
+            kept, scores = masks.soft_nms(scores, self.sigma, limit, above)
         else:
             best = np.argsort(-scores, kind="stable")[:limit]
             kept = masks.nms(scores, self.iou_threshold, limit) if self.type else best

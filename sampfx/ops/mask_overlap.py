@@ -128,7 +128,7 @@ def soft_nms(
 ) -> np.ndarray:
     """Take the best mask `limit` times, each time scaling the rest by `exp(-IoU**2 / sigma)`.
 
-    A `sigma` of 0 scales by `1 - IoU` instead, where that IoU exceeds `linear_above`.
+    An IoU that exceeds `linear_above` also scales by `1 - IoU`. With a `sigma` of 0 that is all.
 
     Scores only fall, so a stale one is an upper bound: a mask is compared with those taken since
     its last turn only when it reaches the top of a heap. Most never do under a low limit.
@@ -157,7 +157,7 @@ def soft_nms(
                     penalty += iou * iou
                     factor *= 1 - iou * (iou > linear_above)
             if penalty:
-                scores[i] *= math.exp(-penalty / sigma) if sigma else factor
+                scores[i] *= factor * (math.exp(-penalty / sigma) if sigma else 1.0)
             compared[i] = count
         slot = 0
         while 2 * slot + 1 < size:

@@ -249,11 +249,12 @@ class CompactMasks:
         return mask_overlap.nms(self.packed, *self._measures, order, float(iou_threshold), count)
 
     def soft_nms(
-        self, scores: ArrayLike, sigma: float | None, limit: int | None = None, above: float = 0.0
+        self, scores: ArrayLike, sigma: float | None, limit: int | None = None, above: float = 1.0
     ) -> tuple[np.ndarray, np.ndarray]:
         """Take the best mask, scale the other scores by `exp(-IoU**2 / sigma)`, and repeat.
 
-        Without a sigma, they are scaled by `1 - IoU` where the IoU is `above` a threshold.
+        Where the IoU is `above` a threshold they are also scaled by `1 - IoU`, and without a sigma
+        by that alone.
 
         Returns:
             The positions of at most `limit` masks, best first, and their new float32 scores.

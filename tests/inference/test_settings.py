@@ -16,7 +16,7 @@ def test_without_windows_per_mask_few_masks_cost_as_much_as_many():
 
 
 def test_a_quarter_of_the_windows_get_half_of_the_further_work():
-    assert budget(**SCALED, closer_look={"tiles": 2}) == (1000, 1200, 150, 60, 2, 200, 300)
+    assert budget(**SCALED, closer_look={"tiles": 2}) == (1000, 600, 150, 60, 2, 200, 300)
     quarter = budget(**SCALED, closer_look={"tiles": 2}, max_per_img=100)
     assert quarter == (100, 300, 75, 30, 1, 100, 100)
 

@@ -229,18 +229,18 @@ def test_nms_is_greedy_and_stable(size, threshold):
 
 
 @sizes
-@pytest.mark.parametrize("sigma", [0.5, None])
-def test_soft_nms_equals_rescoring_everything_at_each_step(size, sigma):
+@pytest.mark.parametrize(("sigma", "above"), [(0.5, 1.0), (None, 0.31), (0.5, 0.31)])
+def test_soft_nms_equals_rescoring_everything_at_each_step(size, sigma, above):
     dense, scores = random_masks(size, count=70), np.random.default_rng(0).random(70)
     scores[5:9] = 0
     iou, left, taken = dense_iou(dense, dense), dict(enumerate(scores)), {}
-    factors = np.exp(-(iou**2) / sigma) if sigma else np.where(iou > 0.31, 1 - iou, 1)
+    factors = (np.exp(-(iou**2) / sigma) if sigma else 1) * np.where(iou > above, 1 - iou, 1)
     while left:
         best = max(left, key=left.get)
         taken[best] = left.pop(best)
         left = {n: score * factors[n, best] for n, score in left.items()}
     for limit in (None, 10, 0):
-        kept, new_scores = CompactMasks.from_dense(dense).soft_nms(scores, sigma, limit, 0.31)
+        kept, new_scores = CompactMasks.from_dense(dense).soft_nms(scores, sigma, limit, above)
         assert kept.tolist() == list(taken)[:limit]
         np.testing.assert_allclose(new_scores, list(taken.values())[:limit], 1e-6, 1e-30)
 

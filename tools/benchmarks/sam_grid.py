@@ -1,7 +1,7 @@
 """SAM 2.1-tiny's proposals on the first photographs of an annotation file, to score beside ours.
 
 It gets a 32 x 32 grid of points and gives three masks for each, ranked by the IoU that it expects,
-with box NMS at 0.9 and no filters. OUT gets `sam.json`, and `annotations.json` of those photographs:
+with box NMS at 0.9 and no filters. OUT gets `sam.json`, and their `annotations.json`:
 
     sampfx propose --annotations OUT/annotations.json IMAGES -o ours
     sampfx evaluate ours OUT/annotations.json --baseline OUT/sam.json

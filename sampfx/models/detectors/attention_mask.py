@@ -37,7 +37,15 @@ from sampfx.structures.objects import Objects
 from sampfx.structures.windows import Pyramid, WindowMasks
 
 # What weights must have learnt, or have been tuned with. Those of version 0.1 test without.
-LEARNT_SINCE_0_1 = "windows_per_mask window_growth alternatives closer_look outlines despeckle"
+LEARNT_SINCE_0_1 = {
+    "copy_iou",
+    "windows_per_mask",
+    "window_growth",
+    "alternatives",
+    "closer_look",
+    "outlines",
+    "despeckle",
+}
 
 
 @dataclass(frozen=True)
@@ -250,5 +258,5 @@ class AttentionMask(ProposalStage, BaseDetector):
         super()._load_from_state_dict(state_dict, prefix, *args)
 
     def test_as_version_0_1(self) -> None:
-        fields = set(LEARNT_SINCE_0_1.split()) & set(self.test_cfg)
+        fields = LEARNT_SINCE_0_1 & set(self.test_cfg)
         self.test_cfg.update({name: TEST_DEFAULTS[name] for name in fields})

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from sampfx.datasets.superpixel_maps import SuperpixelGenerator
 from sampfx.errors import InputError
+from sampfx.inference.settings import is_short
 from sampfx.models.building import build_part
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.network_input import working_pixels
@@ -75,7 +76,8 @@ class SuperpixelAttentionMask(AttentionMask):
         self.refinement_head = build_part(refinement_head, **known)
 
     def refiner(self, images: Tensor, samples: SampleList) -> Callable[..., CompactMasks] | None:
-        if not self.test_cfg.refine:
+        # Superpixels cost the same for few masks as for many.
+        if not self.test_cfg.refine or is_short(self.test_cfg):
             return None
         frames = [Frame.unpadded(sample.metainfo) for sample in samples]
         stacks = self.start_superpixels(images, samples, frames)

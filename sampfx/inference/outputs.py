@@ -81,8 +81,8 @@ class Outputs:
     ) -> tuple[SoftMasks, np.ndarray, np.ndarray]:
         """The masks that survive NMS, best first and in the input's pixels; scores; labels."""
         coarse = self.coarse()
-        masks = coarse.scaled(frame.factors(frame.work))
-        masks = masks.paste(frame.work, test_cfg["mask_threshold"])
+        scaled = coarse.scaled(frame.factors(frame.work))
+        masks = scaled.paste(frame.work, test_cfg["mask_threshold"])
         usable = np.flatnonzero((self.scores >= 0) & (masks.areas > 0))
         suppress = Suppression.of(test_cfg["nms"])
         limits = test_cfg["max_per_img"], test_cfg["copy_iou"]

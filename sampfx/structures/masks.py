@@ -263,8 +263,8 @@ class CompactMasks:
         values, order, count = self._rank(scores, limit)
         if not (sigma is None or sigma > 0) or (values < 0).any():
             raise InputError("soft NMS needs a positive sigma and scores that are not negative")
-        settings = float(sigma or 0), float(above), count
-        kept = mask_overlap.soft_nms(self.packed, *self._measures, order, values, *settings)
+        (areas, boxes), decay = self._measures, (float(sigma or 0), float(above))
+        kept = mask_overlap.soft_nms(self.packed, areas, boxes, order, values, *decay, count)
         return kept, values[kept].astype(np.float32)
 
     def _rank(self, scores: ArrayLike, limit: int | None) -> tuple[np.ndarray, np.ndarray, int]:

@@ -70,8 +70,8 @@ class Samples:
     def of(cls, boxes: np.ndarray, gt_indices: np.ndarray, **given: Any) -> "Samples":
         """Windows of one image. Each further field is one value or N."""
         rest = {"levels": -1, "kinds": 0, "images": 0} | given
-        rest = {name: np.broadcast_to(value, len(boxes)) for name, value in rest.items()}
-        return cls(boxes=boxes, gt_indices=gt_indices, **rest)
+        arrays = {name: np.broadcast_to(value, len(boxes)) for name, value in rest.items()}
+        return cls(boxes=boxes, gt_indices=gt_indices, **arrays)
 
     @classmethod
     def cat(cls, parts: Sequence["Samples"]) -> "Samples":

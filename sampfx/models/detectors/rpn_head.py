@@ -71,9 +71,9 @@ class AttentionMaskRPNHead(ProposalStage):
     def loss_and_predict(
         self, maps: Sequence[Tensor], samples: SampleList, proposal_cfg: ConfigDict | None = None
     ) -> tuple[dict[str, Tensor], list[InstanceData]]:
-        losses, *seen = self._loss(maps, samples)
+        losses, pyramid, attention = self._loss(maps, samples)
         with evaluating(self):
-            return losses, self._boxes(*seen, samples, proposal_cfg or self.test_cfg)
+            return losses, self._boxes(pyramid, attention, samples, proposal_cfg or self.test_cfg)
 
     @torch.no_grad()
     def predict(
@@ -110,14 +110,10 @@ class AttentionMaskRPNHead(ProposalStage):
             clipped = own.windows.clip(0, [width, height] * 2).astype(np.float32)
             boxes = np.where(boxes.any(1, keepdims=True), boxes, clipped)
             large = sides(boxes).min(1) > max(settings.get("min_bbox_size", 0), 0)
-            boxes, scores = (
-                torch.from_numpy(x[large & (own.scores >= 0)]) for x in (boxes, own.scores)
-            )
-            kept = nms(boxes, scores, settings.nms.iou_threshold)[: settings.max_per_img]
-            fields = {
-                "bboxes": boxes[kept],
-                "scores": scores[kept],
-                "labels": torch.zeros_like(kept),
-            }
-            found.append(InstanceData(**fields).to(pyramid.fine.device))
+            usable = large & (own.scores >= 0)
+            bboxes, scores = torch.from_numpy(boxes[usable]), torch.from_numpy(own.scores[usable])
+            kept = nms(bboxes, scores, settings.nms.iou_threshold)[: settings.max_per_img]
+            best = InstanceData(bboxes=bboxes[kept], scores=scores[kept])
+            best.labels = torch.zeros_like(kept)
+            found.append(best.to(pyramid.fine.device))
         return found

@@ -104,7 +104,8 @@ class SuperpixelAttentionMask(AttentionMask):
         frames = [Frame.of(sample.metainfo) for sample in batch_data_samples]
         stacks = self.start_superpixels(batch_inputs, batch_data_samples, frames)
         with self.autocast(batch_inputs):
-            pyramid, losses = self.extract_feat(batch_inputs, batch_data_samples), {}
+            pyramid = self.extract_feat(batch_inputs, batch_data_samples)
+            losses: dict[str, Tensor] = {}
             if self.refinement_only:
                 positives = self.positives(pyramid, objects, count)
             else:

@@ -148,8 +148,8 @@ class GatedRefinementHead(BaseRefinementHead):
         colours = np.linalg.norm(stack.colours[owners] - stack.colours[others], axis=1)
         shares = lengths / np.bincount(owners, lengths, len(stack))[owners]
         ratios = np.log(stack.areas[others] / stack.areas[owners]) / 2
-        plain = np.stack([4 * colours, np.log(colours + 0.01) + 3, 4 * shares, ratios], 1)
-        (a, b), plain = upload(np.stack([owners, others]), pooled), upload(plain, pooled)
+        known = np.stack([4 * colours, np.log(colours + 0.01) + 3, 4 * shares, ratios], 1)
+        (a, b), plain = upload(np.stack([owners, others]), pooled), upload(known, pooled)
         units = F.normalize(pooled.detach(), dim=1)
         unlike = 1 - (units.index_select(0, a) * units.index_select(0, b)).sum(1, keepdim=True)
         cues = torch.cat([plain, (unlike + 0.01).log() + 2], 1)

@@ -31,9 +31,9 @@ class FittingSizeAssigner:
         cells = sides(objects.boxes).max(1) / stride
         fitting = np.flatnonzero((cells >= self.fit[0]) & (cells <= self.fit[1]))
         shares = objects.masks.sample(fitting, np.tile(grid, (len(fitting), 1)), size)
-        positive = (shares > shares.max((1, 2), keepdims=True) / 2).any(0)
+        positive = (shares > shares.max((1, 2), keepdims=True) / 2).sum(0) > 0
         count = len(objects.crowds)
-        crowded = objects.crowds.sample(range(count), np.tile(grid, (count, 1)), size).any(0)
+        crowded = objects.crowds.sample(range(count), np.tile(grid, (count, 1)), size).sum(0) > 0
         return positive[:height, :width], crowded[:height, :width]
 
 

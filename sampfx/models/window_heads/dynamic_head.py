@@ -85,11 +85,8 @@ class DynamicWindowHead(BaseWindowHead):
     ) -> None:
         super().__init__(**kwargs)
         self.mask_size, self.hidden, self.margin = mask_size, hidden, margin
-        self.novelty, self.attention_power, self.second_looks = (
-            novelty,
-            attention_power,
-            second_looks,
-        )
+        self.novelty, self.attention_power = novelty, attention_power
+        self.second_looks = second_looks
         self.assigner, self.sampler = (
             build_component(TASK_UTILS, config, type=kind, margin=margin)
             for config, kind in (

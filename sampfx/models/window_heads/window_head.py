@@ -99,10 +99,8 @@ class WindowHead(BaseWindowHead):
     def loss(
         self, pyramid: Pyramid, samples: Samples, objects: Sequence[Objects]
     ) -> tuple[dict[str, Tensor], Positives]:
-        windows, positives = (
-            self.windows_of(samples, pyramid.fine)[0],
-            samples[samples.gt_indices >= 0],
-        )
+        windows = self.windows_of(samples, pyramid.fine)[0]
+        positives = samples[samples.gt_indices >= 0]
         cells, count = self._reader(pyramid, windows)(windows), len(positives)
         objectness = self.objectness(cells.flatten(1)).float()
         foreground, logits = self._segment(cells[:count])
@@ -111,23 +109,14 @@ class WindowHead(BaseWindowHead):
         # The samples are in the order of their images, so this is a positive's rank in its own.
         ranks = np.arange(count) - np.searchsorted(positives.images, positives.images)
         judged = np.append(ranks < self.objectness_positives, np.ones(len(samples) - count))
-        is_object, weights = upload(np.stack([samples.gt_indices >= 0, judged], 1), logits).chunk(
-            2, 1
-        )
+        known = upload(np.stack([samples.gt_indices >= 0, judged], 1), logits)
+        filled = upload(box_shares(positives.lookup(objects, "boxes"), positives.boxes), logits)
+        shares = upload(positives.shares(objects, self.loss_size), logits)
         losses = {
-            "loss_objectness": self.loss_cls(objectness, is_object, weights, max(judged.sum(), 1))
+            "loss_objectness": self.loss_cls(objectness, *known.chunk(2, 1), max(judged.sum(), 1)),
+            "loss_foreground": self.loss_foreground(foreground, filled, None, filled.numel() or 1),
+            "loss_mask": self.loss_mask(enlarged[:, 0], shares, None, shares.numel() or 1),
         }
-        filled = box_shares(positives.lookup(objects, "boxes"), positives.boxes)
-        for name, loss, found, shares in (
-            ("loss_foreground", self.loss_foreground, foreground, filled),
-            (
-                "loss_mask",
-                self.loss_mask,
-                enlarged[:, 0],
-                positives.shares(objects, self.loss_size),
-            ),
-        ):
-            losses[name] = loss(found, upload(shares, logits), avg_factor=max(shares.size, 1))
         chosen = windows[:count]
         return losses, Positives(WindowMasks.over(chosen, chosen.scores, logits), positives)
 

@@ -56,6 +56,12 @@ VARIANTS = {
 }
 
 
+# Between them they have every head.
+each_head = pytest.mark.parametrize(
+    "model", ["fastmask", "refined", "second pass, alternatives and a closer look"], indirect=True
+)
+
+
 @pytest.fixture(params=VARIANTS)
 def model(request, quick_model):
     name, changes = VARIANTS[request.param]
@@ -88,6 +94,7 @@ def test_a_result_does_not_depend_on_the_batch(model, shapes_batch):
     assert alone.masks.compact.to_rles() == together.masks.compact.to_rles()
 
 
+@each_head
 def test_images_of_one_size_share_a_pass_and_keep_their_own_results(model, shapes_batch):
     flip, passes = {"type": "RandomFlip", "prob": 1.0}, []
     first, second = shapes_batch((70, 101), steps=[flip]), shapes_batch((70, 101))
@@ -102,6 +109,7 @@ def test_images_of_one_size_share_a_pass_and_keep_their_own_results(model, shape
     assert np.median(alone.masks.compact.iou(together.masks.compact).max(1)) > 0.98
 
 
+@each_head
 def test_a_batch_trains_in_one_pass_with_an_empty_image_among_others(model, shapes_batch):
     full, empty = shapes_batch((96, 130), (128, 64)), shapes_batch((70, 70), objects=(0, 0))
     calls = []

@@ -41,7 +41,7 @@ def likeness(found: MaskFeatures, scores: Tensor, examples: MaskFeatures) -> Ten
     measured = {
         "score": logs - logs[:BEST].mean(),
         "crowding": logs[:ORDINARY].mean() - logs[:BEST].mean(),
-        "distance": torch.cdist(*plain).amin(1),
+        "distance": torch.cdist(plain[0], plain[1]).amin(1),
         "own_distance": _between(torch.cdist(plain[1], plain[1]), USUAL_DISTANCE),
         "contrast": (apart[0] @ apart[1].mT).amax(1),
         "own_contrast": _between(apart[1] @ apart[1].mT, USUAL_CONTRAST),

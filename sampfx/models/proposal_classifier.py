@@ -35,9 +35,14 @@ class ProposalClassifier(BaseModule):
     bias: Tensor
 
     def __init__(
-        self, in_channels: int, components: int, num_centres: int, num_classes: int = 1
+        self,
+        in_channels: int,
+        components: int,
+        num_centres: int,
+        num_classes: int = 1,
+        init_cfg: dict | None = None,
     ) -> None:
-        super().__init__()
+        super().__init__(init_cfg)
         self.register_buffer("mean", torch.zeros(in_channels))
         self.register_buffer("projection", torch.zeros(in_channels, components))
         self.register_buffer("centres", torch.zeros(num_centres, components))

@@ -62,6 +62,7 @@ FIELDS = {
     "MaskRefiner": {**PARTS, **REFINED, "window_head": {"type": "PromptedWindowHead"}},
     "OutlineHead": {"in_channels": [4], "fine_channels": 4},
     "OutlineLoss": {},
+    "ProposalClassifier": {"in_channels": 4, "components": 2, "num_centres": 3},
     "RefinedDetector": {
         "detector": "AttentionMask",
         "refinement": {"type": "JointRefinement", "in_channels": 4, "superpixels": FH},
@@ -102,7 +103,7 @@ def test_a_subclass_that_passes_on_its_arguments_builds_and_obeys_init_cfg(confi
     module = MODELS.build({**config, **own, "type": Mine})
 
     assert isinstance(module, BaseModule)
-    if own and config.type != "OutlineLoss":  # which has no weights
+    if own and config.type not in ("OutlineLoss", "ProposalClassifier"):  # which have no layers
         module.init_weights()
         network = module.network if config.type == "FrozenBackbone" else module
         layers = [m for m in network.modules() if type(m) in (torch.nn.Conv2d, torch.nn.Linear)]

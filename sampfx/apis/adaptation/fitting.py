@@ -93,7 +93,7 @@ def _with_centres(features: MaskFeatures, fits: Tensor, num_classes: int) -> Pro
     tempting = (1 - fits) * features.measures[:, SCORE_LOGIT].sigmoid().square()
     draws = (fits.square(), WANTED_CENTRES), (tempting, UNWANTED_CENTRES)
     chosen = torch.cat([(odds + 1e-9).multinomial(min(n, len(odds))) for odds, n in draws])
-    head = ProposalClassifier(*axes.shape, len(chosen), num_classes)
+    head = ProposalClassifier(axes.shape[0], axes.shape[1], len(chosen), num_classes)
     head.mean, head.projection, head.centres = mean, factors[:, None] * axes, points[chosen] @ axes
     return head
 

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Train sampfx-tiny from nothing. Run it again to go on after an interruption.
+# Train sampfx-tiny, and sampfx-fast from it, from nothing.
+# Run it again to go on after an interruption.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python="${PYTHON:-python}"
@@ -21,6 +22,13 @@ train() {
         ${resume[@]+"${resume[@]}"}
 }
 
+# ship CONFIG LAST_STEP
+ship() {
+    train "$1" "$2"
+    "$python" tools/export_weights.py "$work/$1/iter_$2.pth" "$work/$1.safetensors" \
+        --float16 --config "configs/sampfx/$1.py"
+}
+
 unless grid_labels/outlines.json teacher/find_objects.py configs/sampfx/$first.py "$work/grid_labels"
 unless first_labels.json teacher/grade_objects.py "$annotations" "$work/first_labels.json" \
     "$work/grid_labels/objects.json"
@@ -30,6 +38,5 @@ unless box_labels/objects.json teacher/outline_boxes.py "$work/$first/iter_2400.
 unless model_labels.json teacher/grade_objects.py "$annotations" "$work/model_labels.json" \
     "$work"/{grid,box}_labels/objects.json
 train sampfx-tiny_coarse_coco-subset 11000
-train sampfx-tiny 1500
-"$python" tools/export_weights.py "$work/sampfx-tiny/iter_1500.pth" "$work/sampfx-tiny.safetensors" \
-    --float16 --config configs/sampfx/sampfx-tiny.py
+ship sampfx-tiny 1500
+ship sampfx-fast 7000

@@ -7,13 +7,16 @@ import torch
 from torch import Tensor
 
 
-def upload(array: np.ndarray, like: Tensor) -> Tensor:
-    """On a tensor's device: integers as int64, and all else as float32."""
+def upload(array: np.ndarray, like: Tensor, rough: bool = False) -> Tensor:
+    """On a tensor's device: integers as int64, and all else as float32.
+
+    Integers are indices, and go to a GPU as int32. `rough` values go as float16.
+    """
     is_integer = array.dtype.kind in "iu"
-    # They are all indices, which travel as half the bytes.
-    dtype = (np.int64 if like.is_cpu else np.int32) if is_integer else np.float32
-    tensor = torch.from_numpy(np.require(array, dtype, ["C", "W"])).to(like.device)
-    return tensor.long() if is_integer else tensor
+    wide, narrow = ("int64", "int32") if is_integer else ("float32", "float16")
+    sent = narrow if (is_integer or rough) and not like.is_cpu else wide
+    tensor = torch.from_numpy(np.require(array, sent, ["C", "W"])).to(like.device)
+    return tensor.long() if is_integer else tensor.float()
 
 
 def download(tensors: Mapping[str, Tensor]) -> dict[str, np.ndarray]:

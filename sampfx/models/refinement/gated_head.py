@@ -83,7 +83,7 @@ class GatedRefinementHead(BaseRefinementHead):
         candidates = found.keep(np.abs(found.priors[:, 0] - 0.5) < 0.5 - self.certain)
         features = evidence.features.float()
         pooled = torch.cat([pool_superpixels(features, part, evidence.cell) for part in stack.maps])
-        cues = upload(_cues(evidence, coarse, candidates), pooled)
+        cues = upload(_cues(evidence, coarse, candidates), pooled, rough=not self.training)
         parts = candidates.chunks(CHUNK) if device.type == "cpu" else [candidates]
         with torch.autocast(device.type, enabled=False):
             described = self.from_features(pooled)
@@ -149,7 +149,8 @@ class GatedRefinementHead(BaseRefinementHead):
         shares = lengths / np.bincount(owners, lengths, len(stack))[owners]
         ratios = np.log(stack.areas[others] / stack.areas[owners]) / 2
         known = np.stack([4 * colours, np.log(colours + 0.01) + 3, 4 * shares, ratios], 1)
-        (a, b), plain = upload(np.stack([owners, others]), pooled), upload(known, pooled)
+        a, b = upload(np.stack([owners, others]), pooled)
+        plain = upload(known, pooled, rough=not self.training)
         units = F.normalize(pooled.detach(), dim=1)
         unlike = 1 - (units.index_select(0, a) * units.index_select(0, b)).sum(1, keepdim=True)
         cues = torch.cat([plain, (unlike + 0.01).log() + 2], 1)

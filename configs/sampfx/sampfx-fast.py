@@ -23,7 +23,7 @@ test_pipeline = [_base_.test_pipeline[0], _base_.small, _base_.test_pipeline[2]]
 train_dataloader = dict(dataset=dict(pipeline=train_pipeline))
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
-steps = 7000
+steps = 6000
 train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(optimizer=dict(lr=2e-3))
 param_scheduler = [

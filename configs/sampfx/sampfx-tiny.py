@@ -34,7 +34,7 @@ train_dataloader = dict(
     dataset=dict(pipeline=[*_base_.train_pipeline[:2], _base_.large, _base_.train_pipeline[3]]),
 )
 
-steps = 1500
+steps = 1200
 train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(
     accumulative_counts=1,

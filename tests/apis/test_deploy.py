@@ -21,7 +21,8 @@ from sampfx.cli import main
 from sampfx.errors import InputError
 from sampfx.inference.manifest import Resize
 from sampfx.io.configs import read_config, storable_config
-from sampfx.io.weights import save_weights
+from sampfx.io.weights import read_weights, save_weights
+from sampfx.models.mask_features import LOG_SIZE
 
 PHOTO = cv2.resize(skimage.data.astronaut(), (150, 110), interpolation=cv2.INTER_AREA)
 LOAD, PACK = {"type": "LoadImageFromFile"}, {"type": "PackDetInputs"}
@@ -79,6 +80,28 @@ def test_the_file_gives_its_models_proposals_without_the_superpixels(modern, opt
     original, deployed = (sampfx.Proposer(file, **options) for file in modern)
     original.model.refiner = lambda *_: None
     assert_same(deployed(photo), original(photo))
+
+
+def test_a_classifier_deploys_with_its_classes_and_threshold(tmp_path):
+    # Three stages, the pyramid, and twice the third stage.
+    head = {"type": "ProposalClassifier", "in_channels": 56 + 24 + 64, "components": 4}
+    settings = {"model.test_cfg.category_ids": [7, 3], "model.test_cfg.object_score": 0.1}
+    settings["model.classifier"] = head | {"num_centres": 5, "num_classes": 2}
+    model = whole_model(tmp_path / "mine.safetensors", "sampfx", MODERN | settings)
+    stored = read_weights(model)
+    # Large masks are of the first class.
+    stored["state_dict"]["classifier.weight"][5 + LOG_SIZE, 2] = 10
+    stored["state_dict"]["classifier.bias"][2] = -30
+    meta = stored["meta"] | {"dataset_meta": {"classes": ["large", "small"]}}
+    save_weights(model, stored["state_dict"], meta)
+    deploy(model, None, tmp_path / "mine.onnx", refine=False)
+    found, wanted = (
+        sampfx.Proposer(file, refine=False)(PHOTO) for file in (tmp_path / "mine.onnx", model)
+    )
+    assert_same(found, wanted)
+    assert (found.classes, found.threshold) == (("large", "small"), 0.1)
+    ids = [sorted(record["category_id"] for record in item.to_coco()) for item in (found, wanted)]
+    assert ids[0] == ids[1] and set(ids[0]) == {3, 7}
 
 
 def test_the_papers_heads_deploy_with_their_tiles(tmp_path):

@@ -182,6 +182,8 @@ def sandbox(files, tmp_path, monkeypatch):
     monkeypatch.setitem(MODELS.module_dict, "SAM2Encoder", TinyEncoder)
     monkeypatch.setattr("sampfx.evaluation.level_fit.INPUT_SIZES", (WIDTH,))
     monkeypatch.setattr("sampfx.apis.adaptation.views.VIEWS", 2)
+    # On the stand-in encoder no proposal fits an object, which `adapt` would rightly refuse.
+    monkeypatch.setattr("sampfx.apis.adaptation.learning.MIN_IOU", 0)
     monkeypatch.setattr(Config, "fromfile", read_shrunken(Config.fromfile))
     # Describing the machine and formatting the config take longer than these trainings.
     monkeypatch.setattr(Runner, "_log_env", lambda *_: None)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 # The photographs and tiles that are learnt from, which bounds the time and the memory.
-MAX_INPUTS = 200
+MAX_INPUTS = 120
 
 
 @dataclass(frozen=True)

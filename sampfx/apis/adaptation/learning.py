@@ -15,6 +15,7 @@ from sampfx.apis.adaptation.fitting import fit_classifiers
 from sampfx.apis.adaptation.validation import Expectation, cross_validate
 from sampfx.apis.adaptation.views import View
 from sampfx.errors import InputError
+from sampfx.evaluation.matches import MIN_IOU
 from sampfx.inference.tiling import Tiler
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.proposal_classifier import ProposalClassifier
@@ -84,7 +85,7 @@ class Learner:
     def _classify(self, found: Sequence[Candidates]) -> Learnt:
         folds = self._folds(FOLDS)
         lessons = lessons_of(found, folds)
-        if not (lessons.ious >= 0.5).any():
+        if not (lessons.ious >= MIN_IOU).any():
             raise InputError(
                 "no proposal fits any annotated object, so there is nothing to learn from: check "
                 "that the annotations belong to these images, or train a model from a config"

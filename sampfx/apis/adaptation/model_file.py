@@ -54,6 +54,7 @@ class StartingModel:
             "num_centres": len(head.centres),
             "num_classes": len(classes),
         }
+        model["backbone"].pop("cache_dir", None)  # a folder of this machine
         model["test_cfg"].update(object_score=learnt.expected.threshold, category_ids=[*classes])
         resize = {"type": "Resize", "scale": (input_size, input_size), "keep_ratio": True}
         pipeline: list[dict[str, Any]] = [LOAD, resize, PACK]

@@ -3,7 +3,7 @@
 They are a fixed list, so the encoder runs once for each, whatever is trained on them.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,10 +13,8 @@ import numpy as np
 from sampfx.apis.adaptation.examples import Examples
 from sampfx.inference.tiling import Tiler
 from sampfx.io.images import read_image
+from sampfx.models.prompting import Prepare
 from sampfx.structures.masks import CompactMasks
-
-# A test pipeline: from an RGB image to its input, enlarged by `scale=`.
-Prepare = Callable[..., dict[str, Any]]
 
 # The flip and the share of the input size, in the order in which they are added.
 VARIATIONS = (("horizontal", 1.0), ("vertical", 0.75), ("diagonal", 0.57))

@@ -82,6 +82,15 @@ def test_boxes_and_tiles_from_the_command_line(start, write_scenes, unseen, tmp_
     assert_finds_the_discs(out, unseen)
 
 
+def test_annotations_that_fit_no_proposal_are_refused(start, write_scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(views, "VIEWS", 2)
+    lines = {"segmentation": [], "bbox": [0, 63, 192, 1]}
+    file = write_scenes(tmp_path, [0, 1], lambda record: record | lines)
+    with pytest.raises(sampfx.InputError, match="no proposal fits"):
+        adapt(file, tmp_path / "mine.safetensors", **start)
+    assert {file.suffix for file in tmp_path.iterdir()} == {".png", ".json"}
+
+
 @pytest.mark.parametrize("least_gain", [-1, 2])
 def test_fine_tuning_is_kept_only_if_it_gains(
     start, adapted, write_scenes, tmp_path, monkeypatch, quiet_runner, least_gain

@@ -164,7 +164,8 @@ def shrink(node):
 def read_shrunken(read):
     def fromfile(*arguments, **keywords):
         config = read(*arguments, **keywords)
-        if "SAM2Encoder" in repr(config.get("model")) or "expected_recall" in config:
+        is_ours = "SAM2Encoder" in repr(config.get("model")) or "expected_recall" in config
+        if is_ours and "train_cfg" in config:  # that of a stored model is shrunken already
             shrink(config._cfg_dict)
             config.whole_steps = config.train_cfg.max_iters
             config.train_cfg.update(max_iters=2, val_interval=2)

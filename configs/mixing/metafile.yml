@@ -9,10 +9,10 @@ Models:
     Weights: sampfx/weights/sampfx-refiner.safetensors
     Results:
       - Task: Mask Refinement
-        Dataset: LVIS subset
+        Dataset: LVIS subset, with max_change=1
         Metrics:
-          IoU from 6x6 masks: 0.860
-          IoU from exact masks: 0.998
+          IoU from 6x6 masks: 0.871
+          IoU from exact masks: 0.997
   - Name: attentionmask_swin-t_fpn_1x_coco
     In Collection: mixing
     Config: configs/mixing/attentionmask_swin-t_fpn_1x_coco.py

@@ -1,4 +1,22 @@
-"""The challenge's measures as an mmdet metric, for the three versions in thesis 9.2.3."""
+"""The challenge's measures as an mmdet metric, for the three versions in thesis 9.2.3.
+
+The plain names score the selected masks, `_unselected` all proposals, and `_optimal` each
+instrument's best proposal, which bounds any ranking.
+
+No score has been compared with the challenge's own. What each part was checked against:
+
+- The folders, and frames without instruments: the data set's article (Maier-Hein et al. 2021).
+- The file names, `Training` and `Testing/Stage_3`: public loaders of the data set.
+- The 5 % quantile: the thesis.
+- The pairing, and 0 for each mask left over: a third party's evaluation code for this data set.
+  That pairs the background too, and sampfx does not.
+- The surface Dice: the `surface-distance` package, version 0.1.
+- The tolerance of 13 pixels: nothing. Confirm it in Ross et al. 2021 before comparing scores.
+
+That code takes a frame as a volume one voxel thick, in which a mask's inside is surface too.
+`surface="slab"` does the same, and published scores are probably of that kind. The default
+measures outlines, as the thesis describes.
+"""
 
 from collections.abc import Sequence
 from typing import Any

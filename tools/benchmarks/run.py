@@ -4,6 +4,26 @@ Usage: python tools/benchmarks/run.py [GROUP...] [--photos FOLDER] [--write docs
 
 Needs Linux and the extra sampfx[bench]. Each group runs in a fresh process. With one thread on
 the CPU the clock is the process's CPU time, so the machine may be busy; otherwise it is wall time.
+Photographs are the folder's first, at 640x480. A row is the mean over --count of them, unless this
+list says otherwise, and memory is the process's peak resident size.
+
+sam          One photograph, once. The peer is transformers' mask-generation pipeline in bfloat16
+             with its default filters, so it encodes far fewer than 1,000 masks.
+model        Proposer()(file).to_coco(), and the best of three box prompts and encodings.
+deployed     The int8 file of `sampfx deploy`, which has no superpixel stage, beside the whole
+             model. A new process is `sampfx propose` on one photograph with its picture, the
+             better of two runs, once the kernels are compiled.
+cores        Eight photographs through Proposer.map, with 1,000 masks each, in wall time.
+fh           The better of two runs. Eight maps have the thesis' four scales, and maps of one scale
+             share FH's first pass. Eight counts, as a detector asks, go from 8,000 to 500. Ten
+             times the pixels is a mosaic of ten photographs, the best of five runs.
+superpixels  As fh. The times of DeepFH and EA-ETPS include DeepFH's network.
+pooling      A map of stride 4, forward and backward for each level. The memory is one level's.
+masks        The best of three runs on generated masks. Both sides must give the same RLEs.
+scoring      From the two files to AR, for generated proposals. All must give the same AR.
+pixels       One photograph, once. The larger has 2024x1518 pixels.
+proposals    One photograph, once, with 10,000 proposals and without the SOAM's box NMS.
+images       `sampfx propose --no-pictures` once it has loaded, with its results written.
 """
 
 import argparse

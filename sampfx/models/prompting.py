@@ -1,6 +1,7 @@
 """Masks for boxes, points and examples, from one encoding.
 
-A box or a point only replaces the SOAM's windows, and examples only rescore its proposals.
+A point picks among the SOAM's windows, and examples rescore its proposals. A box is a window,
+unless the backbone is SAM's: its own decoder outlines an exact box's object better than our head.
 
 Shapes: N prompts; K windows over each point. Boxes are xyxy.
 """
@@ -21,6 +22,8 @@ from sampfx.inference.detections import Detections
 from sampfx.inference.objects import without_shared_pixels
 from sampfx.inference.outputs import Outputs, draw_masks
 from sampfx.inference.prompts import closer_views, cut_to, within_boxes
+from sampfx.models.backbones.sam2 import SAM2Encoder
+from sampfx.models.backbones.sam2_decoder import CANVAS, Decoder
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.likeness import THRESHOLD, likeness
 from sampfx.models.mask_features import MaskFeatures
@@ -32,12 +35,15 @@ from sampfx.models.wrappers.tiled import as_detections
 from sampfx.ops.boxes import centres, sides
 from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks
+from sampfx.structures.soft_masks import SoftMasks
 from sampfx.structures.windows import PROMPTED, WindowMasks, Windows, scaled_boxes
 
 # A test pipeline: from an RGB image to its input, at the model's size or enlarged by `scale=`.
 Prepare = Callable[..., dict[str, Any]]
 
 WINDOWS_PER_POINT = 16
+# The side of the features that SAM's decoder sees, over that of its box.
+CONTEXT = 2.0
 # Of a prompted mask's logits. More would flood a box that was drawn loosely.
 MAX_RAISE = 1.5
 # So many prompts are read at a time, which bounds the memory.
@@ -110,9 +116,14 @@ class View:
     @torch.no_grad()
     def from_boxes(self, boxes: np.ndarray) -> Detections:
         """The object that fills each of (N, 4) boxes."""
-        with self.model.autocast(self.encoding.images):
-            masks = self._segment(upload(boxes * self._to_input, self.encoding.images))
-        drawn, scores = self._draw(masks)
+        images, network = self.encoding.images, getattr(self.model.backbone, "network", None)
+        fits = isinstance(network, SAM2Encoder) and max(images.shape[2:]) <= CANVAS
+        if fits and (decoder := network.decoder(images.device)):
+            drawn, scores = self._decode(decoder, boxes * self._to_input)
+        else:
+            with self.model.autocast(images):
+                masks = self._segment(upload(boxes * self._to_input, images))
+            drawn, scores = self._draw(masks)
         return _detections(within_boxes(drawn, boxes), scores)
 
     @torch.no_grad()
@@ -137,6 +148,17 @@ class View:
         pixels = np.hstack([points - 0.5, points + 0.5])
         boxes = np.hstack([np.minimum(boxes, pixels)[:, :2], np.maximum(boxes, pixels)[:, 2:]])
         return cut_to(boxes, self.frame.photo)
+
+    def _decode(self, decoder: Decoder, boxes: np.ndarray) -> tuple[CompactMasks, np.ndarray]:
+        order, masks, scores = [], [], []
+        for index, crops, logits, ious in decoder.in_boxes(self.encoding.stages, boxes, CONTEXT):
+            found = download({"crops": crops, "logits": logits[:, 0], "ious": ious[:, 0]})
+            soft = SoftMasks.of(found["crops"], np.zeros_like(index), found["logits"])
+            masks.append(draw_masks(soft, self.frame, self.frame.photo, self.model.test_cfg))
+            order.append(index)
+            scores.append(found["ious"])
+        places = np.concatenate(order).argsort()
+        return CompactMasks.cat(masks)[places], np.concatenate(scores)[places]
 
     def _segment(self, boxes: Tensor) -> WindowMasks:
         zeros = torch.zeros(len(boxes), dtype=torch.int64, device=boxes.device)

@@ -5,11 +5,9 @@ the features for each box. Times are CPU seconds.
 """
 
 import argparse
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import cv2
@@ -21,11 +19,9 @@ import sampfx
 from sampfx.io.annotations import read_annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
+from sampfx.models.backbones.sam2_decoder import CANVAS, STRIDE, Decoder
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches
-
-sys.path.append(str(Path(__file__).parent.parent / "teacher"))
-from decoder import CANVAS, STRIDE, Decoder
 
 SAM = {"repo": "facebook/sam2.1-hiera-tiny", "revision": "de431c4043854a71d8101e17995dfe596bf101a5"}
 MEAN, STD = np.float32([123.675, 116.28, 103.53]), np.float32([58.395, 57.12, 57.375])

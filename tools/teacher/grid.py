@@ -1,8 +1,9 @@
 """Let the teacher find medium and large objects itself, from grids of points."""
 
 import numpy as np
-from decoder import Decoder
 from prompts import Answers, View, at_points, in_boxes
+
+from sampfx.models.backbones.sam2_decoder import Decoder
 
 # For each grid: its points, and the side in tokens of the crop that each sees of the small view.
 GRIDS = ((36, 64), (120, 10))

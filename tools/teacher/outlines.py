@@ -6,9 +6,9 @@ decides near a polygon's edge, and the polygon decides what belongs to the objec
 
 import cv2
 import numpy as np
-from decoder import Decoder
-from prompts import Answers, View, box_logits
+from prompts import Answers, View
 
+from sampfx.models.backbones.sam2_decoder import Decoder
 from sampfx.structures.masks import CompactMasks
 
 MIN_AREA = 24**2  # below it, the teacher's cells are rougher than a polygon
@@ -20,7 +20,7 @@ DEPTH, MIN_DEPTH = 0.01, 1.0  # a share of the object's side; pixels
 def redraw_outlines(decoder: Decoder, view: View, rough: CompactMasks) -> Answers:
     """The masks that could be redrawn, scored by their IoU with the rough ones."""
     rough, parts = rough[rough.areas >= MIN_AREA], []
-    for index, crops, logits, _ in box_logits(decoder, view, rough.boxes):
+    for index, crops, logits, _ in decoder.in_boxes(view.maps, rough.boxes * view.scale):
         given, windows = rough[index], crops.cpu().numpy() / view.scale
         dense = map(_redraw, given.to_dense(), logits[:, 0].float().cpu().numpy(), windows)
         masks = CompactMasks.from_dense(np.stack([*dense])).despeckled()

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from decoder import Decoder
 from mmdet.registry import DATASETS, MODELS
 from mmengine import Config, DictAction, init_default_scope
 from mmengine.dataset import Compose
@@ -16,6 +15,7 @@ from tqdm import tqdm
 
 from sampfx.io.atomic import atomic_file
 from sampfx.io.result_writing import write_results
+from sampfx.models.backbones.sam2_decoder import Decoder
 
 
 class Photographs:

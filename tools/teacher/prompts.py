@@ -4,12 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from decoder import STRIDE, Decoder
 from torch import Tensor
 
+from sampfx.models.backbones.sam2_decoder import STRIDE, Decoder
 from sampfx.structures.masks import CompactMasks
-
-CROPS = (10, 14, 20, 28, 40, 64)  # sides in tokens
 
 
 @dataclass(frozen=True)
@@ -58,22 +56,10 @@ def at_points(
     return Answers(_paste(view, logits[good], crops[good]), scores[good].cpu().numpy())
 
 
-def box_logits(decoder: Decoder, view: View, boxes: np.ndarray) -> list[tuple[np.ndarray, ...]]:
-    """For each size of crop: the index of its boxes, and what the decoder gives for them."""
-    prompts = boxes * view.scale
-    needed = 1.3 * (prompts[:, 2:] - prompts[:, :2]).max(1) / STRIDE + 4
-    sizes, groups = np.searchsorted(CROPS[:-1], needed), []
-    for size in np.unique(sizes):
-        index = np.flatnonzero(sizes == size)
-        given = torch.tensor(prompts[index], dtype=torch.float32, device=view.maps[0].device)
-        groups.append((index, *decoder(view.maps, given, CROPS[size])))
-    return groups
-
-
 def in_boxes(decoder: Decoder, view: View, boxes: np.ndarray, kinds: int = 1) -> Answers:
     """The first `kinds` of the four masks of each (N, 4) box, box after box."""
     parts, order = [], [np.zeros(0, int)]
-    for index, crops, logits, ious in box_logits(decoder, view, boxes):
+    for index, crops, logits, ious in decoder.in_boxes(view.maps, boxes * view.scale):
         logits = logits[:, :kinds].flatten(0, 1).float()
         scores = ious[:, :kinds].flatten() * _stability(logits)
         masks = _paste(view, logits, crops.repeat_interleave(kinds, 0))

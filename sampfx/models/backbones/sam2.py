@@ -1,5 +1,6 @@
 """The image encoder of Segment Anything 2.1, as a backbone."""
 
+import functools
 from typing import Any
 
 import torch
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from sampfx.errors import InputError
 from sampfx.io.weights import fetch_hub_file
 from sampfx.models.backbones.hiera_block import HieraBlock
+from sampfx.models.backbones.sam2_decoder import Decoder
 from sampfx.ops.window_sampling import is_exporting
 
 STRIP_ROWS = 24  # at stride 4; a multiple of 8
@@ -22,6 +24,8 @@ _TIMM_NAMES = {
     "mlp.proj_out": "mlp.fc2",
     "projection": "proj",
 }
+
+_decoder = functools.lru_cache(maxsize=2)(Decoder)
 
 
 @MODELS.register_module()
@@ -59,6 +63,7 @@ class SAM2Encoder(BaseModule):
         kept, ends = self.trunk.blocks[:blocks], self.trunk.stage_ends
         if len(kept) < ends[1] + 3:
             raise InputError(f"SAM2Encoder needs at least {ends[1] + 3} blocks; got {blocks}")
+        self.is_whole = len(kept) == len(self.trunk.blocks)
         self.trunk.blocks = nn.ModuleList(map(HieraBlock, kept))
         self.trunk.stage_ends = [*(end for end in ends if end < len(kept) - 1), len(kept) - 1]
         stages = self.trunk.feature_info[: len(self.trunk.stage_ends)]
@@ -87,6 +92,11 @@ class SAM2Encoder(BaseModule):
                     bias = outer @ bias + file.get_tensor(f"mask_decoder.conv_s{stage}.bias")
                 state |= {f"laterals.{stage}.weight": weight, f"laterals.{stage}.bias": bias}
         self.load_state_dict({name: state[name] for name in self.state_dict()})
+
+    def decoder(self, device: torch.device) -> Decoder | None:
+        """SAM's own decoder for these maps, from the same file; None if the trunk is cut short."""
+        repo, _, revision, folder = self.source
+        return _decoder(repo, revision, device, folder) if self.is_whole else None
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         tokens = self.trunk.patch_embed(images.contiguous(memory_format=torch.channels_last))

@@ -7,7 +7,9 @@ Shapes: N prompts of T tokens; crops of h x w tokens, each 16 pixels; masks of 4
 """
 
 import math
+from collections.abc import Iterator, Sequence
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from safetensors import safe_open
@@ -15,17 +17,22 @@ from torch import Tensor
 
 from sampfx.io.weights import fetch_hub_file
 from sampfx.models.precision import fast_dtype
+from sampfx.models.transfers import upload
+from sampfx.ops.boxes import sides
 
 STRIDE, CANVAS, HEADS = 16, 1024, 8
+CROPS = (10, 14, 20, 28, 40, 64)  # sides in tokens
 TOKENS_AT_A_TIME = 6000
 
 
 class Decoder:
     """Reads the maps of `SAM2Encoder`. A prompt has four masks: one, and three granularities."""
 
-    def __init__(self, repo: str, revision: str, device: torch.device) -> None:
+    def __init__(
+        self, repo: str, revision: str, device: torch.device, folder: str | None = None
+    ) -> None:
         self.dtype = fast_dtype(device)
-        with safe_open(fetch_hub_file(repo, "model.safetensors", revision, None), "pt") as file:
+        with safe_open(fetch_hub_file(repo, "model.safetensors", revision, folder), "pt") as file:
             wanted = ("mask_decoder.", "prompt_encoder.", "no_memory_embedding")
             names = [name for name in file.keys() if name.startswith(wanted)]  # noqa: SIM118
             found = {name.split(".", 1)[-1]: file.get_tensor(name).to(device) for name in names}
@@ -35,7 +42,7 @@ class Decoder:
         }
 
     def __call__(
-        self, maps: tuple[Tensor, ...], prompts: Tensor, side: int
+        self, maps: Sequence[Tensor], prompts: Tensor, side: int
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Decode (N, 2) points or (N, 4) boxes, each in a crop of at most `side` tokens around it.
 
@@ -62,6 +69,19 @@ class Decoder:
             parts.append(self._decode(some, places, *seen))
         logits, ious = map(torch.cat, zip(*parts, strict=True))
         return STRIDE * crops, logits, ious.float()
+
+    def in_boxes(
+        self, maps: Sequence[Tensor], boxes: np.ndarray, context: float = 1.3
+    ) -> Iterator[tuple[np.ndarray, Tensor, Tensor, Tensor]]:
+        """For each size of crop: the positions of the (N, 4) boxes that need it, and their answers.
+
+        Args:
+            context: A crop's side over its box's, beside a margin of two tokens.
+        """
+        sizes = np.searchsorted(CROPS[:-1], context * sides(boxes).max(1) / STRIDE + 4)
+        for size in np.unique(sizes):
+            index = np.flatnonzero(sizes == size)
+            yield index, *self(maps, upload(boxes[index], maps[0]), CROPS[size])
 
     def _positions(self, pixels: Tensor) -> Tensor:
         angles = 2 * math.pi * (2 * pixels / CANVAS - 1) @ self.waves

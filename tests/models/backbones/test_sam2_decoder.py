@@ -1,0 +1,50 @@
+import pytest
+import torch
+
+from sampfx.models.backbones.sam2_decoder import Decoder
+
+
+@pytest.mark.parametrize("prompts", [[[500.0, 480], [600, 555]], [[450.0, 470, 560, 590]]])
+@torch.no_grad()
+def test_the_decoder_gives_the_masks_of_transformers(tmp_path, monkeypatch, prompts):
+    transformers = pytest.importorskip("transformers", minversion="4.56")
+    from safetensors.torch import save_file
+    from transformers.models.sam2 import modeling_sam2 as sam2
+
+    torch.manual_seed(0)
+    config = transformers.Sam2Config()
+    parts = {
+        "mask_decoder": sam2.Sam2MaskDecoder(config.mask_decoder_config),
+        "prompt_encoder": sam2.Sam2PromptEncoder(config.prompt_encoder_config),
+    }
+    theirs, memory = torch.nn.ModuleDict(parts).eval(), torch.randn(1, 1, 256)
+    theirs.prompt_encoder.shared_embedding.positional_embedding.normal_()
+    (tmp_path / "a/b").mkdir(parents=True)
+    save_file(
+        {**theirs.state_dict(), "no_memory_embedding": memory}, tmp_path / "a/b/model.safetensors"
+    )
+    monkeypatch.setenv("SAMPFX_HUB_DIR", str(tmp_path))
+    monkeypatch.setattr("sampfx.models.backbones.sam2_decoder.fast_dtype", lambda _: torch.float32)
+    # The features are those of 12 x 8 tokens in the middle of SAM's canvas.
+    maps = [torch.randn(1, channels, 8 * k, 12 * k) for channels, k in ((32, 4), (64, 2), (256, 1))]
+    prompts, corner = torch.tensor(prompts), 16 * torch.tensor([26, 28])
+    points = prompts.unflatten(1, (-1, 2))
+
+    decoder = Decoder("a/b", "main", torch.device("cpu"))
+    _, logits, ious = decoder(maps, (points - corner).flatten(1), 64)
+
+    # transformers takes the positions of pixels, and adds the half itself.
+    if points.shape[1] == 1:
+        given = points[None] - 0.5, torch.ones(1, len(points), 1).int(), None
+    else:
+        given = None, None, prompts[None] - 0.5
+    sparse, dense = theirs.prompt_encoder(*given, None)
+    cells = torch.stack(
+        torch.meshgrid(torch.arange(26, 38), torch.arange(28, 36), indexing="xy"), -1
+    )
+    places = theirs.prompt_encoder.shared_embedding((cells[None] + 0.5) / 64).permute(0, 3, 1, 2)
+    theirs.mask_decoder.dynamic_multimask_via_stability = False
+    inputs = maps[2] + memory.view(1, -1, 1, 1), places, sparse, dense[..., :8, :12]
+    outputs = [theirs.mask_decoder(*inputs, many, maps[:2])[:2] for many in (False, True)]
+    expected = [torch.cat(pair, 2)[0] for pair in zip(*outputs, strict=True)]
+    torch.testing.assert_close([logits, ious], expected, atol=1e-4, rtol=1e-3)

@@ -70,6 +70,7 @@ class Proposals:
         max_overlap: float | None = None,
     ) -> "Proposals":
         """Keep the best `top` that reach `min_score` and pass mask NMS at `max_overlap`."""
+        check_selection(top, min_score, max_overlap)
         if max_overlap is None:
             kept = np.argsort(-self.scores, kind="stable")[:top]
         else:

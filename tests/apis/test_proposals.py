@@ -8,6 +8,7 @@ from PIL import Image
 
 import sampfx
 from sampfx.apis.proposals import Proposals
+from sampfx.errors import InputError
 from sampfx.structures.masks import CompactMasks
 
 
@@ -28,6 +29,12 @@ def test_a_models_own_threshold_takes_the_place_of_the_automatic_rule():
     assert objects.boxes.tolist() == [BOXES[0], [30, 10, 48, 30]]
     assert objects.masks.sum(0).max() == 1
     assert len(proposals_of(BOXES, scores, threshold=0.95).objects()) == 0
+
+
+@pytest.mark.parametrize("options", [{"top": -1}, {"max_overlap": 30}, {"min_score": 50}])
+def test_a_selection_that_means_nothing_is_refused(options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        proposals_of(BOXES, [0.9, 0.8, 0.7, 0.6]).select(**options)
 
 
 def test_classes_follow_their_proposals_into_the_records():

@@ -234,6 +234,15 @@ def test_category_1_is_a_detectors_class_but_any_proposal(categories, by_detecto
     assert COCO("out/annotations.json").cats[1]["name"] == name
 
 
+def test_a_models_class_keeps_its_name_where_the_listing_gives_its_id_another():
+    write_results("run/proposals.json", [[{**item, "category_name": "fig"} for item in records()]])
+    assert export("coco --annotations data/truth.json") == 0
+    exported = COCO("out/annotations.json")
+    assert {exported.cats[item["category_id"]]["name"] for item in exported.anns.values()} == {
+        "fig"
+    }
+
+
 @pytest.mark.parametrize(
     "name", ["..\\..\\media\\upload\\4\\a.png", "/data/upload/4/a.png", "4/a.png"]
 )

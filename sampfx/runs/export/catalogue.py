@@ -85,7 +85,8 @@ def read_catalogue(
     else:
         raise InputError(f"{results} has no results; --annotations would list the images")
 
-    named = names | {as_id(key): name for key, name in listing.categories.items()}
+    # A name in the results wins: the listing may use its id for another class.
+    named = {as_id(key): name for key, name in listing.categories.items()} | names
     categories = {key: str(key) for key in used} | named
     if not names and used <= {1} and (origin.is_ours or 1 not in named):
         categories = _class_of_proposals(listing, named)

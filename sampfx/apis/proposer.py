@@ -152,10 +152,10 @@ class Proposer:
         elif isinstance(image, Encoded):
             photo = self.encode(image).photo
             prepared = self.prepare(photo.rgb)
-            is_tiled = isinstance(prepared, _Tiled)
-            found = self._finish(
-                prepared, partial(self._first, prepared) if is_tiled else photo.whole.proposals
-            )
+            if isinstance(prepared, _Tiled) or not self._of_mmdet("is_plain"):
+                found = self.predict(prepared)
+            else:
+                found = self._finish(prepared, photo.whole.proposals)
         else:
             path, rgb = image if isinstance(image, str | os.PathLike) else None, as_rgb(image)
             return replace(self.predict(self.prepare(rgb, path)), preview=thumbnail(rgb))

@@ -22,6 +22,7 @@ from sampfx.inference.detections import Detections
 from sampfx.inference.objects import without_shared_pixels
 from sampfx.inference.outputs import Outputs, draw_masks
 from sampfx.inference.prompts import closer_views, cut_to, within_boxes
+from sampfx.inference.settings import TEST_DEFAULTS, Budget, is_short
 from sampfx.models.backbones.sam2 import SAM2Encoder
 from sampfx.models.backbones.sam2_decoder import CANVAS, Decoder
 from sampfx.models.detectors.attention_mask import AttentionMask
@@ -90,7 +91,7 @@ class View:
     @torch.no_grad()
     def candidates(self) -> tuple[WindowMasks, CompactMasks, MaskFeatures]:
         """The window head's proposals, best first; those on the input's grid; their features."""
-        found = self.model.decode(self.encoding, self.model.budget())
+        found = self.model.decode(self.encoding, _whole_budget(self.model))
         (outputs,) = Outputs.of_batch(download(mask_outputs(found, 1)), 1)
         masks = outputs.coarse().paste(self.frame.input, self.model.test_cfg.mask_threshold)
         usable = np.flatnonzero((outputs.scores >= 0) & (masks.areas > 0))
@@ -238,6 +239,12 @@ class EncodedPhoto:
             view = View(self.model, self._prepare(crop, scale=1 / factor))
         self._closer = dict([*self._closer.items(), (place, view)][-KEPT_VIEWS:])
         return view
+
+
+def _whole_budget(model: AttentionMask) -> Budget:
+    """A short list of proposals saves windows, but what is sought among them needs them all."""
+    usual = {"max_per_img": TEST_DEFAULTS["max_per_img"]} if is_short(model.test_cfg) else {}
+    return Budget.of({**model.test_cfg, **usual}, model.window_head.second_looks)
 
 
 def _reaching_boxes(masks: WindowMasks, margin: float) -> WindowMasks:

@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -6,6 +8,7 @@ from skimage import draw
 import sampfx
 from sampfx.errors import InputError
 from sampfx.inference.prompts import closer_views
+from sampfx.models.wrappers.base import DetectorWrapper
 
 BOXES = np.array([[300, 40, 420, 160], [30, 30, 90, 90], [100, 120, 260, 220]])
 COLOURS = [(200, 30, 30), (30, 60, 200), (30, 160, 40)]
@@ -67,6 +70,35 @@ def test_an_encoding_stands_in_for_its_photograph(proposer, encoded):
     plain = proposer(scene_of((240, 448), BOXES)[0])
     for _ in range(2):
         assert proposer(encoded).to_coco() == plain.to_coco()
+
+
+@pytest.mark.parametrize("is_wrapped", [False, True])
+def test_a_subclass_or_wrapper_has_the_last_word(proposer, encoded, monkeypatch, is_wrapped):
+    class OnlyTheBest(DetectorWrapper if is_wrapped else type(proposer.model)):
+        def predict(self, *args, **kwargs):
+            (sample,) = super().predict(*args, **kwargs)
+            sample.pred_instances = sample.pred_instances[:1]
+            return [sample]
+
+    if is_wrapped:
+        model = OnlyTheBest.__new__(OnlyTheBest)
+        torch.nn.Module.__init__(model)
+        model.detector = proposer.model
+    else:
+        model = copy.copy(proposer.model)
+        model.__class__ = OnlyTheBest
+    monkeypatch.setattr(proposer.backend, "model", model)
+    assert len(proposer(encoded)) == 1
+
+
+def test_examples_are_sought_among_all_windows_whatever_top_is(proposer, monkeypatch):
+    def candidates(top):
+        monkeypatch.setitem(proposer.model.test_cfg, "max_per_img", top)
+        return proposer.encode(scene_of((96, 448), BOXES[1:2])[0]).photo.whole.candidates[1]
+
+    for name, value in {"windows": 200, "windows_per_mask": 1}.items():
+        monkeypatch.setitem(proposer.model.test_cfg, name, value)
+    np.testing.assert_array_equal(candidates(5).boxes, candidates(1000).boxes)
 
 
 def test_a_sound_prompt_never_gets_an_empty_mask(proposer, encoded):

@@ -1,5 +1,7 @@
 import json
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 import sampfx
+from sampfx.apis.backends import mmdet_model
 from sampfx.errors import InputError
 from sampfx.io.configs import read_config, storable_config
 from sampfx.io.weights import read_weights, save_weights
@@ -139,6 +142,21 @@ def test_map_takes_frames_that_share_one_buffer(model_files, scene):
     for wrong in ({"images": scene}, {"images": "a.jpg"}, {"images": [], "batch_size": 0}):
         with pytest.raises(InputError, match="several images|batch_size"):
             proposer.map(**wrong)
+
+
+def test_threads_take_turns_with_mmengines_one_default_scope(model_files, scene, monkeypatch):
+    backend, meeting = sampfx.Proposer(*model_files).backend, threading.Barrier(2)
+    compose = mmdet_model.Compose
+
+    def waiting_compose(steps):
+        with suppress(threading.BrokenBarrierError):
+            meeting.wait(0.2)
+        return compose(steps)
+
+    monkeypatch.setattr(mmdet_model, "Compose", waiting_compose)
+    with ThreadPoolExecutor(2) as pool:
+        inputs = list(pool.map(lambda scale: backend.prepare(scene, scale=scale), [2, 3]))
+    assert meeting.broken and [*map(backend.input_size, inputs)] == [(120, 160), (180, 240)]
 
 
 def test_a_threads_share_of_the_cores_leaves_all_other_threads_alone(model_files):

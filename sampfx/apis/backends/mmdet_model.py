@@ -33,6 +33,7 @@ from sampfx.structures.frame import Size
 from sampfx.upstream.onednn_cache import limit_kernel_cache
 
 _SETTING_THREADS = threading.Lock()
+_SETTING_SCOPE = threading.Lock()  # mmengine has one default scope for all threads
 
 
 class MmdetBackend:
@@ -74,6 +75,14 @@ class MmdetBackend:
         self.model = build_trained(self.config, weights["state_dict"], checkpoint).to(self.device)
         self.test_cfg = getattr(self.model, "test_cfg", None) or {}
 
+    @property
+    def is_plain(self) -> bool:
+        """Whether the model's `start` gives all that its `test_step` would."""
+        kind, names = type(self.model), ("test_step", "forward", "predict")
+        return issubclass(kind, AttentionMask) and all(
+            getattr(kind, name) is getattr(AttentionMask, name) for name in names
+        )
+
     def prepare(
         self, rgb: np.ndarray, path: PathLike | None = None, scale: Any = None
     ) -> dict[str, Any]:
@@ -90,7 +99,7 @@ class MmdetBackend:
 
     @torch.no_grad()
     def start(self, batch: Sequence[dict[str, Any]]) -> list[Job]:
-        if isinstance(self.model, AttentionMask):
+        if self.is_plain:
             data = self.model.data_preprocessor(pseudo_collate(batch), False)
             jobs = self.model.start(data["inputs"], data["data_samples"])
         else:  # one at a time, since the padding of a batch would change their results
@@ -100,7 +109,7 @@ class MmdetBackend:
 
     def cores(self) -> int:
         # Nothing says that other detectors may run on several threads.
-        return torch.get_num_threads() if isinstance(self.model, AttentionMask) else 1
+        return torch.get_num_threads() if self.is_plain else 1
 
     def take_share(self, shares: int) -> None:
         limit_threads(thread_count() // shares)
@@ -121,7 +130,8 @@ class MmdetBackend:
         return as_detections(sample.pred_instances, *sample.ori_shape[:2])
 
     def _compose(self, steps: list[dict]) -> Compose:
-        with DefaultScope.overwrite_default_scope(self.config.get("default_scope", "mmdet")):
+        scope = self.config.get("default_scope", "mmdet")
+        with _SETTING_SCOPE, DefaultScope.overwrite_default_scope(scope):
             try:
                 return Compose(steps)
             except (KeyError, TypeError) as error:  # an unknown type, or an unknown field

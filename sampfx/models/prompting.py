@@ -24,7 +24,7 @@ from sampfx.inference.outputs import Outputs, draw_masks
 from sampfx.inference.prompts import closer_views, cut_to, within_boxes
 from sampfx.inference.settings import TEST_DEFAULTS, Budget, is_short
 from sampfx.models.backbones.sam2 import SAM2Encoder
-from sampfx.models.backbones.sam2_decoder import CANVAS, Decoder
+from sampfx.models.backbones.sam2_decoder import Decoder
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.likeness import THRESHOLD, likeness
 from sampfx.models.mask_features import MaskFeatures
@@ -43,8 +43,8 @@ from sampfx.structures.windows import PROMPTED, WindowMasks, Windows, scaled_box
 Prepare = Callable[..., dict[str, Any]]
 
 WINDOWS_PER_POINT = 16
-# The side of the features that SAM's decoder sees, over that of its box.
-CONTEXT = 2.0
+# From this longer side of a box, in pixels of the input, SAM's decoder sees the whole image.
+WHOLE_FROM = 40
 # Of a prompted mask's logits. More would flood a box that was drawn loosely.
 MAX_RAISE = 1.5
 # So many prompts are read at a time, which bounds the memory.
@@ -118,8 +118,7 @@ class View:
     def from_boxes(self, boxes: np.ndarray) -> Detections:
         """The object that fills each of (N, 4) boxes."""
         images, network = self.encoding.images, getattr(self.model.backbone, "network", None)
-        fits = isinstance(network, SAM2Encoder) and max(images.shape[2:]) <= CANVAS
-        if fits and (decoder := network.decoder(images.device)):
+        if isinstance(network, SAM2Encoder) and (decoder := network.decoder(images.device)):
             drawn, scores = self._decode(decoder, boxes * self._to_input)
         else:
             with self.model.autocast(images):
@@ -152,8 +151,9 @@ class View:
 
     def _decode(self, decoder: Decoder, boxes: np.ndarray) -> tuple[CompactMasks, np.ndarray]:
         order, masks, scores = [], [], []
-        for index, crops, logits, ious in decoder.in_boxes(self.encoding.stages, boxes, CONTEXT):
-            found = download({"crops": crops, "logits": logits[:, 0], "ious": ious[:, 0]})
+        for index, crops, logits, ious in decoder.in_boxes(self.encoding.stages, boxes, WHOLE_FROM):
+            # The mean of its four masks is steadier than any one of them.
+            found = download({"crops": crops, "logits": logits.mean(1), "ious": ious.mean(1)})
             soft = SoftMasks.of(found["crops"], np.zeros_like(index), found["logits"])
             masks.append(draw_masks(soft, self.frame, self.frame.photo, self.model.test_cfg))
             order.append(index)

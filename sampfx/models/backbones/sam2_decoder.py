@@ -42,24 +42,30 @@ class Decoder:
         }
 
     def __call__(
-        self, maps: Sequence[Tensor], prompts: Tensor, side: int
+        self, maps: Sequence[Tensor], prompts: Tensor, side: int | None
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Decode (N, 2) points or (N, 4) boxes, each in a crop of at most `side` tokens around it.
+
+        None is the whole image, stretched over SAM's canvas as it was in SAM's training.
 
         Returns:
             The crops as (N, 4) boxes, (N, 4, 4h, 4w) logits, and the (N, 4) IoUs that SAM expects.
         """
         size = prompts.new_tensor(maps[2].shape[:1:-1])
-        extent, points = size.clamp(max=side), prompts.unflatten(1, (-1, 2))
+        extent, points = (
+            size.clamp(max=side or max(maps[2].shape[2:])),
+            prompts.unflatten(1, (-1, 2)),
+        )
         corners = (points.mean(1) / STRIDE - extent / 2).round().clamp(min=0).minimum(size - extent)
         crops = torch.cat([corners, corners + extent], 1)
         # Every crop lies in the middle of SAM's canvas, so that all share their positions.
-        margin = ((CANVAS / STRIDE - extent) / 2).floor()
+        margin = ((CANVAS / STRIDE - extent) / 2).floor() if side else 0
+        stretch = 1 if side else CANVAS / STRIDE / extent
         width, height = extent.int().tolist()
         axes = torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy")
         cells = torch.stack(axes, -1).flatten(0, 1).to(size) + margin + 0.5
-        places = self._positions(STRIDE * cells)
-        tokens = self._tokens(points + STRIDE * (margin - corners)[:, None])
+        places = self._positions(STRIDE * cells * stretch)
+        tokens = self._tokens((points + STRIDE * (margin - corners)[:, None]) * stretch)
         fine, middle, coarse = (item[0].permute(1, 2, 0).to(self.dtype) for item in maps[:3])
         coarse = coarse + self.weights["no_mask_embed.weight"] + self.weights["no_memory_embedding"]
         parts, count = [], max(TOKENS_AT_A_TIME // len(places), 1)
@@ -71,17 +77,19 @@ class Decoder:
         return STRIDE * crops, logits, ious.float()
 
     def in_boxes(
-        self, maps: Sequence[Tensor], boxes: np.ndarray, context: float = 1.3
+        self, maps: Sequence[Tensor], boxes: np.ndarray, whole_from: float = math.inf
     ) -> Iterator[tuple[np.ndarray, Tensor, Tensor, Tensor]]:
         """For each size of crop: the positions of the (N, 4) boxes that need it, and their answers.
 
         Args:
-            context: A crop's side over its box's, beside a margin of two tokens.
+            whole_from: A box of this longer side sees the whole image: better, but slower.
         """
-        sizes = np.searchsorted(CROPS[:-1], context * sides(boxes).max(1) / STRIDE + 4)
+        longer = sides(boxes).max(1)
+        sizes = np.searchsorted(CROPS[:-1], 1.3 * longer / STRIDE + 4)
+        sizes[longer >= whole_from] = len(CROPS)
         for size in np.unique(sizes):
             index = np.flatnonzero(sizes == size)
-            yield index, *self(maps, upload(boxes[index], maps[0]), CROPS[size])
+            yield index, *self(maps, upload(boxes[index], maps[0]), (*CROPS, None)[size])
 
     def _positions(self, pixels: Tensor) -> Tensor:
         angles = 2 * math.pi * (2 * pixels / CANVAS - 1) @ self.waves

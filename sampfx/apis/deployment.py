@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from sampfx.apis.backends import open_backend
-from sampfx.apis.backends.mmdet_model import MmdetBackend
+from sampfx.apis.backends.mmdet_model import AROUND_START, MmdetBackend, overridden
 from sampfx.errors import InputError
 from sampfx.inference.manifest import METADATA_KEY, Manifest, Resize
 from sampfx.inference.settings import Budget
@@ -99,9 +99,8 @@ def _deployable(model: Any) -> AttentionMask:
     kind = type(model)
     if not isinstance(model, AttentionMask) or isinstance(model, MaskRefiner):
         raise InputError(f"only AttentionMask models can be deployed, not a {kind.__name__}")
-    for name in ("test_step", "predict", "start", "_finish"):
-        if getattr(kind, name) is not getattr(AttentionMask, name):
-            raise InputError(f"{kind.__name__} has its own `{name}`, which no graph can hold")
+    if own := overridden(model, *AROUND_START, "start", "_finish"):
+        raise InputError(f"{kind.__name__} has its own `{own[0]}`, which no graph can hold")
     if isinstance(model, SuperpixelAttentionMask) and model.test_cfg.refine:
         if model.outline_head is None:
             raise InputError(

@@ -32,6 +32,9 @@ from sampfx.ops.threads import limit_threads, thread_count
 from sampfx.structures.frame import Size
 from sampfx.upstream.onednn_cache import limit_kernel_cache
 
+# The methods of an `AttentionMask` that lead from a batch to its `start`.
+AROUND_START = "test_step", "forward", "predict"
+
 _SETTING_THREADS = threading.Lock()
 _SETTING_SCOPE = threading.Lock()  # mmengine has one default scope for all threads
 
@@ -78,10 +81,7 @@ class MmdetBackend:
     @property
     def is_plain(self) -> bool:
         """Whether the model's `start` gives all that its `test_step` would."""
-        kind, names = type(self.model), ("test_step", "forward", "predict")
-        return issubclass(kind, AttentionMask) and all(
-            getattr(kind, name) is getattr(AttentionMask, name) for name in names
-        )
+        return isinstance(self.model, AttentionMask) and not overridden(self.model, *AROUND_START)
 
     def prepare(
         self, rgb: np.ndarray, path: PathLike | None = None, scale: Any = None
@@ -136,6 +136,11 @@ class MmdetBackend:
                 return Compose(steps)
             except (KeyError, TypeError) as error:  # an unknown type, or an unknown field
                 raise InputError(f"{self.file}: {error}") from error
+
+
+def overridden(model: AttentionMask, *methods: str) -> list[str]:
+    """Those of the methods that a subclass has replaced."""
+    return [m for m in methods if getattr(type(model), m) is not getattr(AttentionMask, m)]
 
 
 def usable_device(name: str | None) -> torch.device:

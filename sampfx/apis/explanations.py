@@ -81,7 +81,8 @@ def window_figures(
 
 
 def _trace(proposer: Proposer, rgb: np.ndarray, path: PathLike | None) -> Trace:
+    model = proposer.model  # first, since an ONNX file has none
     packed = input_of(proposer.prepare(rgb, path))
     if not isinstance(packed, dict):
         raise InputError("only a pass over the whole image can be looked into: set tile=0")
-    return Trace(proposer.model, packed)
+    return Trace(model, packed)

@@ -94,9 +94,10 @@ class SAM2Encoder(BaseModule):
         self.load_state_dict({name: state[name] for name in self.state_dict()})
 
     def decoder(self, device: torch.device) -> Decoder | None:
-        """SAM's own decoder for these maps, from the same file; None if the trunk is cut short."""
+        """SAM's own decoder for these maps, from the same file; None if they are not SAM's."""
         repo, _, revision, folder = self.source
-        return _decoder(repo, revision, device, folder) if self.is_whole else None
+        is_sams = self.is_whole and not self.init_cfg
+        return _decoder(repo, revision, device, folder) if is_sams else None
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         tokens = self.trunk.patch_embed(images.contiguous(memory_format=torch.channels_last))

@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from sampfx.models.backbones.sam2 import SAM2Encoder
 from sampfx.models.backbones.sam2_decoder import Decoder
 
 
@@ -48,3 +49,10 @@ def test_the_decoder_gives_the_masks_of_transformers(tmp_path, monkeypatch, prom
     outputs = [theirs.mask_decoder(*inputs, many, maps[:2])[:2] for many in (False, True)]
     expected = [torch.cat(pair, 2)[0] for pair in zip(*outputs, strict=True)]
     torch.testing.assert_close([logits, ious], expected, atol=1e-4, rtol=1e-3)
+
+
+@pytest.mark.parametrize("own", [{"blocks": 6}, {"init_cfg": {"type": "Pretrained"}}])
+def test_an_encoder_whose_maps_are_not_sams_offers_no_decoder(tmp_path, own):
+    with torch.device("meta"):
+        encoder = SAM2Encoder("a/b", "main", str(tmp_path), **own)
+    assert encoder.decoder(torch.device("cpu")) is None

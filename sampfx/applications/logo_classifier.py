@@ -82,7 +82,7 @@ def sample_boxes(
         The boxes, and the logo of each or -1.
     """
     device, extent = logos.device, logos.new_tensor([size[1], size[0]])
-    owners = torch.randint(max(len(logos), 1), (counts[0] * bool(len(logos)),), device=device)
+    gt_indices = torch.randint(max(len(logos), 1), (counts[0] * bool(len(logos)),), device=device)
     tries = 4 * counts[1]
     # Half of the background lies anywhere, and half is a part or the surroundings of a logo.
     lengths = extent.max() * 0.04 * 15 ** torch.rand(tries, 1, device=device)
@@ -94,8 +94,8 @@ def sample_boxes(
     clear = (box_iou(others, torch.cat([logos, ignored])) <= BACKGROUND_IOU).all(1)
     others = others[clear][: counts[1]]
     return (
-        torch.cat([_shifted(logos[owners], 0.08), others]),
-        F.pad(owners, (0, len(others)), value=-1),
+        torch.cat([_shifted(logos[gt_indices], 0.08), others]),
+        F.pad(gt_indices, (0, len(others)), value=-1),
     )
 
 

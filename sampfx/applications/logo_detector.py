@@ -64,11 +64,11 @@ class LogoDetector(WholeWeights, DetectorWrapper):
         for image, sample in zip(batch_inputs, batch_data_samples, strict=True):
             logos = get_box_tensor(sample.gt_instances.bboxes)
             ignored = get_box_tensor(sample.ignored_instances.get("bboxes", logos[:0]))
-            boxes, owners = sample_boxes(logos, ignored, sample.img_shape, self.samples)
+            boxes, gt_indices = sample_boxes(logos, ignored, sample.img_shape, self.samples)
             angles = math.radians(self.max_rotation) * (2 * torch.rand_like(boxes[:, 0]) - 1)
             crops.append(crop_boxes(image, boxes, angles))
             background = self.classifier.num_classes
-            labels.append(F.pad(sample.gt_instances.labels, (0, 1), value=background)[owners])
+            labels.append(F.pad(sample.gt_instances.labels, (0, 1), value=background)[gt_indices])
         logits, targets = self.classifier(torch.cat(crops)), torch.cat(labels)
         return {
             "loss_class": F.cross_entropy(logits, targets, label_smoothing=0.05),

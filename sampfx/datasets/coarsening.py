@@ -89,15 +89,15 @@ KINDS: dict[Callable[[np.ndarray, Generator], np.ndarray], float] = {
 
 def coarsen(masks: CompactMasks, random: Generator) -> CompactMasks:
     """Spoil each mask by one of `KINDS`, drawn with its share. None becomes empty."""
-    kinds, spoilt = list(KINDS), [masks[:0]]
+    kinds, degraded = list(KINDS), [masks[:0]]
     for n, area in enumerate(masks.areas):
         (rows, columns), pixels = next(patches(masks[n], margin=round(0.4 * area**0.5) + 2))
         kind = kinds[random.choice(len(kinds), p=list(KINDS.values()))]
         coarse = kind(pixels, random) if area else pixels
         patch = CompactMasks.from_dense((coarse if coarse.any() else pixels)[None])
         left, top = columns.start, rows.start
-        spoilt.append(patch.crop((-left, -top, masks.width - left, masks.height - top)))
-    return CompactMasks.cat(spoilt)
+        degraded.append(patch.crop((-left, -top, masks.width - left, masks.height - top)))
+    return CompactMasks.cat(degraded)
 
 
 def _size(pixels: np.ndarray) -> float:

@@ -67,10 +67,10 @@ def recall_by_group(
     images: Sequence[ImageMatches], groups: np.ndarray, budget: int, kind: Kind = "mask"
 ) -> Figures:
     """Return AR in each of a few (G,) groups, named "0", "1" and so on. Negative is no group."""
-    owners = np.repeat(np.arange(len(images)), [len(image.crowds) for image in images])
+    image_indices = np.repeat(np.arange(len(images)), [len(image.crowds) for image in images])
     counted = (groups >= 0) & ~np.concatenate([image.crowds for image in images])
     found, objects = np.zeros((2, len(images), groups.max(initial=-1) + 1))
-    cells = owners[counted], groups[counted]
+    cells = image_indices[counted], groups[counted]
     np.add.at(found, cells, object_recalls(images, groups, budget, kind)[counted])
     np.add.at(objects, cells, 1)
     names = [str(group) for group in range(found.shape[1])]

@@ -102,11 +102,11 @@ def _maps_by_image(folder: Path, named: dict[str, Path]) -> dict[str, list[tuple
     """Each photograph's maps, with the name of the class folder that each lies in, if any."""
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    owners = defaultdict(list)
+    by_key = defaultdict(list)
     for name in named:
         composed = unicodedata.normalize("NFC", name)
         for key in {composed, os.path.splitext(composed)[0]}:
-            owners[key].append(name)
+            by_key[key].append(name)
     photographs = set(named.values())
     found: dict[str, list[tuple[Path, str]]] = defaultdict(list)
     for file in sorted(Path(os.path.abspath(folder)).rglob("[!.]*")):
@@ -121,7 +121,7 @@ def _maps_by_image(folder: Path, named: dict[str, Path]) -> dict[str, list[tuple
             (rest, subfolder),
             (ENDING.sub("", rest), subfolder),
         ]
-        if not (known := [(owners[key], kind) for key, kind in keys if key in owners]):
+        if not (known := [(by_key[key], kind) for key, kind in keys if key in by_key]):
             if file.suffix.lower() == ".csv":  # as likely a table of measurements
                 continue
             raise InputError(f"{file}: no photograph has this label map's name")

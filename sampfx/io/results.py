@@ -182,7 +182,7 @@ class ImageResults:
         return InputError(f"{self.path}: result {index} of image {self.image_id!r}: {reason}")
 
 
-class _Owner(msgspec.Struct, gc=False):
+class _ImageId(msgspec.Struct, gc=False):
     image_id: int | float | str
 
 
@@ -302,7 +302,7 @@ def _check_covered(origin: Origin, pairing: Pairing, seen: Container[int | str])
 def _read_file(path: Path, origin: Origin) -> Iterator[ImageResults]:
     content = map_json(path, MAX_RESULTS_GB)
     try:
-        ids = (owner.image_id for owner in msgspec.json.decode(content, type=list[_Owner]))
+        ids = (item.image_id for item in msgspec.json.decode(content, type=list[_ImageId]))
         stretches = [(key, len(list(same))) for key, same in groupby(ids)]
         texts = msgspec.json.decode(content, type=list[msgspec.Raw])
     except (msgspec.DecodeError, ValueError, RecursionError) as error:

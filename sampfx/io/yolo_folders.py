@@ -39,15 +39,15 @@ def read_yolo_folder(
     if listed := find_class_list(root):
         found.inputs.append(listed)
         names = names or read_class_list(listed)
-    owners: dict[Path, Path] = {}
+    labelled: dict[Path, Path] = {}
     for path in photographs:
-        if (other := owners.setdefault(_label_file(path), path)) != path:
+        if (other := labelled.setdefault(_label_file(path), path)) != path:
             raise InputError(f"{other} and {path} would have the same label file; rename one")
-    for parent in sorted({file.parent for file in owners if file.parent != root}):
-        strays = set(parent.glob("[!.]*.txt")) - set(owners) - {parent / "classes.txt"}
+    for parent in sorted({file.parent for file in labelled if file.parent != root}):
+        strays = set(parent.glob("[!.]*.txt")) - set(labelled) - {parent / "classes.txt"}
         if strays := {file for file in strays if read_text(file).lstrip()[:1].isdigit()}:
             raise InputError(f"{min(strays)}: no photograph has this label file's name")
-    for file, path in owners.items():
+    for file, path in labelled.items():
         size = read_image(path).shape[:2]
         found.inputs += [file] if file.exists() else []
         found.add(path, size, _objects(file, size, names) if file.exists() else ())

@@ -43,7 +43,7 @@ class Candidates:
     inside: np.ndarray
 
     @cached_property
-    def owners(self) -> np.ndarray:
+    def window_indices(self) -> np.ndarray:
         """(P,) the window of each."""
         return np.repeat(np.arange(len(self.offsets) - 1), np.diff(self.offsets))
 
@@ -132,7 +132,7 @@ class SuperpixelStack:
                 np.unique(levels[index == mask]), box[1] : box[3], box[0] : box[2]
             ]
             pixels = np.bincount(covered[:, dense].ravel(), minlength=len(self))
-            own = index[candidates.owners] == mask
+            own = index[candidates.window_indices] == mask
             shared[own] = pixels[candidates.members[own]]
         return shared
 

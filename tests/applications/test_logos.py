@@ -49,8 +49,8 @@ def test_crops_equal_roi_align_and_turn():
 def test_background_boxes_avoid_logos_and_ignored_regions():
     torch.manual_seed(0)
     known = torch.tensor([[10.0, 10, 50, 40], [60, 50, 100, 90]])
-    boxes, owners = sample_boxes(known[:1], known[1:], (100, 120), (20, 50))
-    assert owners.tolist() == [0] * 20 + [-1] * 50
+    boxes, gt_indices = sample_boxes(known[:1], known[1:], (100, 120), (20, 50))
+    assert gt_indices.tolist() == [0] * 20 + [-1] * 50
     assert box_iou(boxes[:20], known[:1]).median() > 0.6 and box_iou(boxes[20:], known).max() <= 0.3
     assert sample_boxes(known[:0], known[:0], (100, 120), (4, 2))[1].tolist() == [-1, -1]
 

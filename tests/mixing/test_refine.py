@@ -141,11 +141,11 @@ def test_a_small_mask_in_a_large_image_is_refined_in_its_place(small_refiner):
 
 
 @pytest.mark.parametrize("kind", coarsening.KINDS, ids=lambda kind: kind.__name__)
-def test_each_kind_of_spoiling_stays_near_its_object(kind, photo, monkeypatch):
+def test_each_kind_of_degrading_stays_near_its_object(kind, photo, monkeypatch):
     monkeypatch.setattr(coarsening, "KINDS", {kind: 1.0})
     masks = np.repeat(photo[1], 10, 0)
-    spoilt = coarsening.coarsen(CompactMasks.from_dense(masks), np.random.default_rng(0))
-    overlaps = ious(spoilt.to_dense(), masks)
+    degraded = coarsening.coarsen(CompactMasks.from_dense(masks), np.random.default_rng(0))
+    overlaps = ious(degraded.to_dense(), masks)
     assert overlaps.min() > 0 and overlaps.mean() > 0.6
     assert (overlaps.mean() == 1) == (kind.__name__ == "_exact")
 

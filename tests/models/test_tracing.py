@@ -51,7 +51,7 @@ def test_adaptive_window_counts_equal_a_slow_count(trace):
     found = trace("sampfx", test_cfg={"windows": 150, "max_per_img": 150})
     boxes = np.array([[8, 8, 28, 28], [24, 8, 66, 50], [0, 0, 2, 2]], float)
 
-    def owner(window):
+    def gt_index(window):
         centres, halves = boxes[:, :2] + boxes[:, 2:], 1.25 * (boxes[:, 2:] - boxes[:, :2])
         low, high = (
             np.maximum(centres - halves, window[:2]),
@@ -64,13 +64,15 @@ def test_adaptive_window_counts_equal_a_slow_count(trace):
     counts = found.window_counts(filled(boxes))
 
     kept = found.soam.select(found.encoding.attention.windows, 150, 1)
-    owners = [owner(window) for window in kept.boxes.numpy()]
+    gt_indices = [gt_index(window) for window in kept.boxes.numpy()]
     hits = [
-        level for level, own in zip(kept.levels.tolist(), owners, strict=True) if own is not None
+        level
+        for level, own in zip(kept.levels.tolist(), gt_indices, strict=True)
+        if own is not None
     ]
     assert counts[:2].sum(1).tolist() == [16 * 20 + 8 * 10, 150]
     assert hits and counts[3].tolist() == [hits.count(0), hits.count(1)]
-    assert counts[4].tolist() == [2, 1] and counts[5].sum() == len(set(owners) - {None})
+    assert counts[4].tolist() == [2, 1] and counts[5].sum() == len(set(gt_indices) - {None})
     assert not found.window_counts(filled(boxes[:0]))[2:].any()
 
 

@@ -77,7 +77,7 @@ def test_a_prior_is_the_mean_over_the_part_inside_the_window(scene):
         p = special.expit(scene.grids[n])
         values = np.stack([stretch(grid, window) for grid in (p, 4 * p * (1 - p))], -1)
         labels = np.where(np.isnan(values[..., 0]), -1, scene.stack.labels[scene.levels[n]])
-        own = np.flatnonzero(scene.found.owners == n)
+        own = np.flatnonzero(scene.found.window_indices == n)
         assert sorted(scene.found.members[own]) == sorted(set(labels.ravel()) - {-1})
         for p in own:
             inside = values[labels == scene.found.members[p]]
@@ -91,7 +91,7 @@ def test_overlaps_count_whole_superpixels(scene):
 
     found = scene.stack.overlaps(scene.found, scene.levels, CompactMasks.from_dense(dense), index)
 
-    pairs = zip(scene.found.owners, scene.found.members, strict=True)
+    pairs = zip(scene.found.window_indices, scene.found.members, strict=True)
     assert found.tolist() == [((scene.stack.labels == s) & dense[index[n]]).sum() for n, s in pairs]
 
 
@@ -103,7 +103,7 @@ def test_each_pixel_is_pasted_with_the_threshold_of_its_superpixel(scene):
 
     for n, mask in enumerate(masks.to_dense()):
         limits = np.zeros(len(scene.stack))
-        limits[some.members[some.owners == n]] = thresholds[some.owners == n]
+        limits[some.members[some.window_indices == n]] = thresholds[some.window_indices == n]
         margins = stretch(scene.grids[n], scene.windows[n])
         margins -= limits[scene.stack.labels[scene.levels[n]]]
         assert ((mask == (margins > 0)) | (np.abs(margins) < 1e-4)).all()
@@ -115,7 +115,7 @@ def test_links_join_the_adjacent_candidates_of_one_mask(scene):
     first, second, edges = link_candidates(found.offsets, found.members, starts, others)
 
     adjacent = adjacency(scene.stack)[np.ix_(found.members, found.members)] > 0
-    expected = np.argwhere(adjacent & (found.owners[:, None] == found.owners))
+    expected = np.argwhere(adjacent & (found.window_indices[:, None] == found.window_indices))
     assert sorted(zip(first, second, strict=True)) == [tuple(pair) for pair in expected]
     assert np.array_equal(others[edges], found.members[second])
 
@@ -131,8 +131,8 @@ def test_the_bilateral_step_changes_only_ambiguous_scores(scene):
     distances = np.linalg.norm(stack.colours[:, None] - stack.colours, axis=2)
     weights = (one_hop @ one_hop) * np.exp(-(distances**2) / (2 * 0.08**2))
     table = np.zeros((12, len(stack)))
-    table[found.owners, found.members] = scores
-    means = (table @ weights / weights.sum(0))[found.owners, found.members]
+    table[found.window_indices, found.members] = scores
+    means = (table @ weights / weights.sum(0))[found.window_indices, found.members]
     expected = np.where((scores > 0.25) & (scores <= 0.4), means, scores)
     assert filtered == pytest.approx(expected, abs=1e-5)
 

@@ -104,7 +104,7 @@ class GatedRefinementHead(BaseRefinementHead):
         xs, ys = _sample_pixels(coarse.windows, stack.size, self.loss_grid)
         pixels = ys[:, :, None], xs[:, None]
         table = np.full((len(coarse), len(stack)), len(gates))
-        table[candidates.owners, candidates.members] = np.arange(len(gates))
+        table[candidates.window_indices, candidates.members] = np.arange(len(gates))
         slots = upload(table[rows, stack.labels[(coarse.levels[rows], *pixels)]], gates)
 
         objects, index = np.unique(gt_indices, return_inverse=True)
@@ -144,12 +144,12 @@ class GatedRefinementHead(BaseRefinementHead):
         """(E, kinds) how much a superpixel listens to each neighbour; together at most 1."""
         stack = evidence.superpixels
         starts, others, lengths = stack.graph
-        owners = np.repeat(np.arange(len(stack)), np.diff(starts))
-        colours = np.linalg.norm(stack.colours[owners] - stack.colours[others], axis=1)
-        shares = lengths / np.bincount(owners, lengths, len(stack))[owners]
-        ratios = np.log(stack.areas[others] / stack.areas[owners]) / 2
+        nodes = np.repeat(np.arange(len(stack)), np.diff(starts))
+        colours = np.linalg.norm(stack.colours[nodes] - stack.colours[others], axis=1)
+        shares = lengths / np.bincount(nodes, lengths, len(stack))[nodes]
+        ratios = np.log(stack.areas[others] / stack.areas[nodes]) / 2
         known = np.stack([4 * colours, np.log(colours + 0.01) + 3, 4 * shares, ratios], 1)
-        a, b = upload(np.stack([owners, others]), pooled)
+        a, b = upload(np.stack([nodes, others]), pooled)
         plain = upload(known, pooled, rough=not self.training)
         units = F.normalize(pooled.detach(), dim=1)
         unlike = 1 - (units.index_select(0, a) * units.index_select(0, b)).sum(1, keepdim=True)
@@ -171,23 +171,25 @@ def _likeness(guides: Tensor, priors: Tensor, average: Callable[[Tensor], Tensor
 
 def _cues(evidence: Evidence, coarse: SoftMasks, candidates: Candidates) -> np.ndarray:
     """(P, 7) float32: what the coarse mask says of each candidate, and how their sizes compare."""
-    stack, owners = evidence.superpixels, candidates.owners
+    stack, window_indices = evidence.superpixels, candidates.window_indices
     prior, doubt = candidates.priors.T
     areas = stack.areas[candidates.members].astype(np.float32)
     window_areas = sides(coarse.windows).prod(1).clip(min=1)
     colours = stack.colours[candidates.members]
 
     def distance_to_mean(weights: np.ndarray) -> np.ndarray:
-        totals = np.bincount(owners, weights, len(coarse))[:, None] + 1e-6
-        sums = np.stack([np.bincount(owners, weights * c, len(coarse)) for c in colours.T], 1)
-        return np.linalg.norm(colours - (sums / totals).astype(np.float32)[owners], axis=1)
+        totals = np.bincount(window_indices, weights, len(coarse))[:, None] + 1e-6
+        sums = np.stack(
+            [np.bincount(window_indices, weights * c, len(coarse)) for c in colours.T], 1
+        )
+        return np.linalg.norm(colours - (sums / totals).astype(np.float32)[window_indices], axis=1)
 
     cues = [
         4 * prior - 2,
         np.log(prior / (1 - prior)) / 2,
         4 * doubt - 1,
         np.log(areas) / 2 - 1.5,
-        np.log(window_areas)[owners] / 2 - 4,
+        np.log(window_areas)[window_indices] / 2 - 4,
         2 * candidates.inside / areas - 2,
         8 * (distance_to_mean(areas * (1 - prior) ** 2) - distance_to_mean(areas * prior**2)),
     ]

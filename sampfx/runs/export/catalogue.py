@@ -104,9 +104,9 @@ def as_id(category: float | str | None) -> Id:
 
 def check_distinct(names: Sequence[str], listing: Annotations) -> None:
     """Refuse two images that a format gives one name."""
-    owners: dict[str, AnnotatedImage] = {}
+    by_name: dict[str, AnnotatedImage] = {}
     for name, image in zip(names, listing.images, strict=True):
-        if (other := owners.setdefault(name, image)) is not image:
+        if (other := by_name.setdefault(name, image)) is not image:
             both = f"{other.file_name} and {image.file_name}"
             raise InputError(f"{listing.path}: this format calls both {both} {name}; rename one")
 

@@ -17,6 +17,7 @@ from timm.models.hieradet_sam2 import HieraDet
 import sampfx
 import sampfx.plugin
 from sampfx.apis.deployment import deploy
+from sampfx.apis.explanations import explain
 from sampfx.cli import main
 from sampfx.errors import InputError
 from sampfx.inference.manifest import Resize
@@ -170,6 +171,11 @@ def test_what_no_graph_can_hold_is_refused(tmp_path, model_files):
     with pytest.raises(InputError, match="cannot do .*Pad"):
         deploy(whole_model(papers, "attentionmask", padded), None, out)
     assert not out.exists()
+
+
+def test_explain_asks_for_the_model_itself(modern):
+    with pytest.raises(InputError, match="not the ONNX file"):
+        explain(sampfx.Proposer(modern[1], tile=0), np.zeros((8, 8, 3), np.uint8))
 
 
 def test_other_files_are_neither_run_nor_replaced(modern, tmp_path):

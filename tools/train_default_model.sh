@@ -38,5 +38,6 @@ unless box_labels/objects.json teacher/outline_boxes.py "$work/$first/iter_2400.
 unless model_labels.json teacher/grade_objects.py "$annotations" "$work/model_labels.json" \
     "$work"/{grid,box}_labels/objects.json
 train sampfx-tiny_coarse_coco-subset 11000
+train sampfx-tiny_large-objects_coco-subset 3000
 ship sampfx-tiny 1200
 ship sampfx-fast 6000

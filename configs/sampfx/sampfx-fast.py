@@ -12,7 +12,7 @@ model = dict(
         attention_power=0.5,
     ),
     test_cfg=dict(
-        windows=1000, windows_per_mask=1.7, copy_iou=0.85, despeckle=True, nms=dict(sigma=1.5)
+        windows=1000, windows_per_mask=1.7, copy_iou=0.9, despeckle=True, nms=dict(sigma=1.5)
     ),
 )
 

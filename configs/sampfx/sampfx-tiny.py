@@ -1,4 +1,4 @@
-# The default model, and step 3 of its training: the refinement learns on the finished coarse masks.
+# The default model, and step 4 of its training: the refinement learns on the finished coarse masks.
 _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 
 model = dict(
@@ -17,7 +17,8 @@ model = dict(
         second_looks=150,
     ),
     test_cfg=dict(
-        copy_iou=0.85,
+        copy_iou=0.9,
+        size_power=0.15,
         windows_per_mask=3,
         window_growth=0.4,
         alternatives=60,
@@ -29,7 +30,7 @@ model = dict(
     ),
 )
 
-load_from = _base_.work_dirs + "/sampfx-tiny_coarse_coco-subset/iter_11000.pth"
+load_from = _base_.work_dirs + "/sampfx-tiny_large-objects_coco-subset/iter_3000.pth"
 train_dataloader = dict(
     dataset=dict(pipeline=[*_base_.train_pipeline[:2], _base_.large, _base_.train_pipeline[3]]),
 )

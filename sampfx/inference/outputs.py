@@ -17,6 +17,8 @@ from sampfx.structures.frame import Frame, Size
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.soft_masks import SoftMasks
 
+# The root of a mask's area, over the image's longer side, at which `size_power` has no effect.
+NEUTRAL_SIZE = 1 / 13
 # Takes soft masks in the input's pixels and their pasted selves, and gives the latter refined.
 Refine = Callable[[SoftMasks, CompactMasks], CompactMasks]
 
@@ -84,9 +86,12 @@ class Outputs:
         scaled = coarse.scaled(frame.factors(frame.work))
         masks = scaled.paste(frame.work, test_cfg["mask_threshold"])
         usable = np.flatnonzero((self.scores >= 0) & (masks.areas > 0))
-        suppress = Suppression.of(test_cfg["nms"])
+        suppress, scores = Suppression.of(test_cfg["nms"]), self.scores[usable]
+        if test_cfg["size_power"] and self.labels is None:
+            shares = masks.areas[usable] ** 0.5 / max(frame.work) / NEUTRAL_SIZE
+            scores = np.minimum(scores * shares ** test_cfg["size_power"], 1)
         limits = test_cfg["max_per_img"], test_cfg["copy_iou"]
-        kept, scores = suppress(masks[usable], self.scores[usable], *limits)
+        kept, scores = suppress(masks[usable], scores, *limits)
         return self.redrawn(coarse, usable[kept]), scores, self.labels_at(usable[kept])
 
 

@@ -15,6 +15,7 @@ TEST_DEFAULTS: dict[str, Any] = {
     "nms": None,
     "refine": True,
     "copy_iou": None,
+    "size_power": 0.0,
     "windows_per_mask": None,
     "window_growth": 0.0,
     "alternatives": 0,

@@ -152,8 +152,7 @@ class View:
     def _decode(self, decoder: Decoder, boxes: np.ndarray) -> tuple[CompactMasks, np.ndarray]:
         order, masks, scores = [], [], []
         for index, crops, logits, ious in decoder.in_boxes(self.encoding.stages, boxes, WHOLE_FROM):
-            # The mean of its four masks is steadier than any one of them.
-            found = download({"crops": crops, "logits": logits.mean(1), "ious": ious.mean(1)})
+            found = download({"crops": crops, "logits": logits[:, 0], "ious": ious[:, 0]})
             soft = SoftMasks.of(found["crops"], np.zeros_like(index), found["logits"])
             masks.append(draw_masks(soft, self.frame, self.frame.photo, self.model.test_cfg))
             order.append(index)

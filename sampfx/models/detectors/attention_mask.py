@@ -39,6 +39,7 @@ from sampfx.structures.windows import Pyramid, WindowMasks
 # What weights must have learnt, or have been tuned with. Those of version 0.1 test without.
 LEARNT_SINCE_0_1 = {
     "copy_iou",
+    "size_power",
     "windows_per_mask",
     "window_growth",
     "alternatives",

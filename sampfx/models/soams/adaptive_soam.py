@@ -49,6 +49,7 @@ class AdaptiveSOAMHead(BaseSOAMHead):
     Args:
         margin: A window's sides over those of the predicted box.
         model_label_weight: Of a model-labelled object in the box loss.
+        large_weight: A box counts as often as it is 96 pixels long, but from once to this often.
         novelty: The worth of a model-labelled object in the ranking, from 0 to 1.
         max_overlap: The box IoU above which a window gives way to a better one.
         candidates: The cells considered for each window that is asked for.
@@ -65,6 +66,7 @@ class AdaptiveSOAMHead(BaseSOAMHead):
         channels: int = 96,
         margin: float = 1.25,
         model_label_weight: float = 0.5,
+        large_weight: float = 1.0,
         novelty: float = 0.5,
         max_overlap: float = 0.75,
         candidates: int = 3,
@@ -77,7 +79,7 @@ class AdaptiveSOAMHead(BaseSOAMHead):
         if len(set(self.in_channels)) > 1:
             raise InputError(f"AdaptiveSOAMHead needs levels of one width; got {self.in_channels}")
         self.margin, self.model_label_weight, self.novelty = margin, model_label_weight, novelty
-        self.max_overlap, self.candidates = max_overlap, candidates
+        self.max_overlap, self.candidates, self.large_weight = max_overlap, candidates, large_weight
         self.assigner = build_component(TASK_UTILS, assigner, type="AlignedCellAssigner")
         self.loss_cls = build_component(MODELS, loss_cls, type="QualityFocalLoss")
         self.loss_bbox = build_component(MODELS, loss_bbox, type="GIoULoss", loss_weight=2.0)
@@ -136,6 +138,11 @@ class AdaptiveSOAMHead(BaseSOAMHead):
         squares = np.tile(cells[:, :2], 2) + cells[:, 2:3] * [-0.5, -0.5, 0.5, 0.5]
         # The constants keep an image with one object from outweighing a crowded one.
         weights = (positive | ~objects.in_crowd(squares))[:, None] / (targets.sum(0) + 12)
+        weights *= self._emphasis(cells[:, 3:7])[:, None] ** 0.5
         shares = quality * np.where(objects.model_labelled, self.model_label_weight, 1)[chosen]
+        shares *= self._emphasis(samples.boxes)
         boxes = np.column_stack([samples.boxes, shares / (shares.sum() + 6)])
         return np.stack([targets, weights], 2), positive, boxes
+
+    def _emphasis(self, boxes: np.ndarray) -> np.ndarray:
+        return np.clip(sides(boxes).max(1) / 96, 1, self.large_weight)

@@ -74,6 +74,7 @@ class ObjectBalancedSampler:
         prompts: Windows around exact boxes, marked as such.
         alternatives: Windows that ask for their second object. A quarter of them have none.
         model_label_weight: How often a model-labelled object is drawn, beside a labelled one.
+        large_weight: The same for the largest objects, beside one of 64 x 64 pixels.
         margin: A window's sides over those of its object.
     """
 
@@ -83,6 +84,7 @@ class ObjectBalancedSampler:
     prompts: int = 0
     alternatives: int = 0
     model_label_weight: float = 0.4
+    large_weight: float = 1.5
     margin: float = 1.25
 
     def sample(self, proposed: Samples, objects: Objects, assigner: Any) -> Samples:
@@ -93,7 +95,7 @@ class ObjectBalancedSampler:
         gt_indices, positive = found.gt_indices, found.gt_indices >= 0
         # A tiny object's label is mostly noise, and there are many more of them.
         chances = np.where(objects.model_labelled, self.model_label_weight * objects.worth, 1.0)
-        chances *= np.clip(objects.areas**0.5 / 64, 0.6, 1.5)
+        chances *= np.clip(objects.areas**0.5 / 64, 0.6, self.large_weight)
         windows_on = np.bincount(gt_indices[positive], minlength=len(objects)).clip(min=1)
         own_chances = np.append(chances / windows_on, 1)[gt_indices]
         usable = (positive | ~objects.in_crowd(boxes)) & (levels >= 0)

@@ -52,3 +52,19 @@ def test_mmdets_test_loop_scores_what_the_proposer_gives(proposals, tmp_path):
     if not torch.cuda.is_available():
         for name in ("AR@10", "AR@100", "AR@1000"):
             assert figures[f"proposals/{name}"] == pytest.approx(expected[name])
+
+
+@pytest.mark.parametrize(("model", "recall"), [("sampfx-tiny", 0.0), ("sampfx-fast", 0.0)])
+def test_its_recall_on_real_annotations_stays(shared_data, tmp_path, model, recall):
+    content = json.loads((shared_data / "coco/annotations/val.json").read_bytes())
+    images = {image["id"]: image for image in content["images"][:6]}
+    objects = [item for item in content["annotations"] if item["image_id"] in images]
+    truth, results = tmp_path / "truth.json", tmp_path / "results.json"
+    truth.write_text(json.dumps(content | {"images": [*images.values()], "annotations": objects}))
+    proposer, records = sampfx.Proposer(model, top=100, device="cpu"), []
+    for key, image in images.items():
+        records += proposer(shared_data / "coco/val2017" / image["file_name"]).to_coco(key)
+    results.write_text(json.dumps(records))
+
+    # bfloat16 and float32 differ by a few objects' last threshold.
+    assert Scorer().score(results, truth).summary()["AR@100"] == pytest.approx(recall, abs=0.02)

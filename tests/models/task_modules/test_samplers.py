@@ -86,3 +86,11 @@ def test_prompts_fit_their_objects_and_alternatives_ask_for_the_second(objects_o
     assert again.gt_indices.tolist() == [1] * 6 + [-1] * 2
     ideal = enlarged(objects.boxes[prompts.gt_indices], 1.25)
     assert len(prompts) == 2 and box_iou(prompts.boxes, ideal).min() > 0.85
+
+
+def test_a_large_object_is_drawn_at_most_large_weight_times_as_often(objects_of):
+    objects = objects_of((0, 0, 64, 64), (0, 0, 256, 256))
+    sampler = ObjectBalancedSampler(1, 0, 0, large_weight=3)
+    windows = proposed((1, (0, 0, 1, 1)))
+    drawn = [sampler.sample(windows, objects, IoUWindowAssigner()).gt_indices for _ in range(400)]
+    assert np.concatenate(drawn).mean() == pytest.approx(0.75, abs=0.06)

@@ -38,8 +38,7 @@ def default_model(**changes):
     config = Config.fromfile(path)
     config.model.backbone.cache_dir = None
     model = MODELS.build({**config.model, **changes})
-    # With marks, the weights of any version use all of today's features.
-    model.load_state_dict({"window_head.marks": model.window_head.marks, **read_tensors(weights)})
+    model.load_state_dict(read_tensors(weights))
     return model, config
 
 

@@ -20,3 +20,13 @@ Models:
           mask AR@10: 0.152
           mask AR@100: 0.376
           mask AR@1000: 0.504
+  - Name: sampfx-fast
+    In Collection: sampfx
+    Config: configs/sampfx/sampfx-fast.py
+    Weights: sampfx/weights/sampfx-fast.safetensors
+    Results:
+      - Task: Object Proposal
+        Dataset: COCO subset
+        Metrics:
+          mask AR@10: 0.0
+          mask AR@100: 0.0

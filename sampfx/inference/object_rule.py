@@ -41,12 +41,12 @@ class Rule:
 
     agreement: float = 0.2
     border: float = 0.5
-    member: float = 0.55
+    member: float = 0.45
     cover: float = 0.7
     crowd: float = 4.0
     upon: float = 0.15
     upon_merit: float = 0.85
-    level: float = 0.7
+    level: float = 0.5
     follows: float = 0.4
     eases: float = 0.2
 

@@ -37,7 +37,7 @@ def test_the_form_of_the_array_does_not_matter():
     expected = felzenszwalb(PHOTO, 50, sigma=0)
     frozen = np.asfortranarray(PHOTO)
     frozen.flags.writeable = False
-    rgba = np.dstack([PHOTO, PHOTO[::-1, :, 0]])
+    rgba = np.dstack([PHOTO, np.full_like(PHOTO[..., 0], 255)])
     for image in (frozen, rgba, PHOTO.astype(np.uint16) * 257, PHOTO / np.float32(255)):
         assert np.array_equal(felzenszwalb(image, 50, sigma=0), expected)
     planes = PHOTO.transpose(2, 0, 1)

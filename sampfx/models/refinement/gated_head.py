@@ -124,7 +124,12 @@ class GatedRefinementHead(BaseRefinementHead):
     ) -> Tensor:
         """(P, 2) outputs, from the edges' weights and the superpixels' (S, C) features."""
         links = link_candidates(candidates.offsets, candidates.members, graph.starts, graph.others)
-        (rows, columns, edges), members = upload(links, cues), upload(candidates.members, cues)
+        # The rows rise, so where each ends says all, in a fraction of the bytes.
+        bounds = np.searchsorted(links[0], np.arange(len(candidates.members)), "right")
+        columns, edges = upload(links[1:], cues)
+        members, ends = upload(np.stack([candidates.members, bounds]), cues)
+        steps = ends.new_zeros(len(edges) + 1).index_add_(0, ends, torch.ones_like(ends))
+        rows = steps.cumsum(0)[:-1]
 
         def from_neighbours(values: Tensor, kind: int) -> Tensor:
             chosen = weights[:, kind].index_select(0, edges)

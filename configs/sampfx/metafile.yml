@@ -11,15 +11,15 @@ Models:
       - Task: Object Proposal
         Dataset: COCO subset
         Metrics:
-          mask AR@10: 0.287
-          mask AR@100: 0.430
-          mask AR@1000: 0.514
+          mask AR@10: 0.304
+          mask AR@100: 0.435
+          mask AR@1000: 0.530
       - Task: Object Proposal
         Dataset: LVIS subset
         Metrics:
           mask AR@10: 0.152
-          mask AR@100: 0.376
-          mask AR@1000: 0.504
+          mask AR@100: 0.401
+          mask AR@1000: 0.528
   - Name: sampfx-fast
     In Collection: sampfx
     Config: configs/sampfx/sampfx-fast.py
@@ -28,5 +28,5 @@ Models:
       - Task: Object Proposal
         Dataset: COCO subset
         Metrics:
-          mask AR@10: 0.0
-          mask AR@100: 0.0
+          mask AR@10: 0.242
+          mask AR@100: 0.348

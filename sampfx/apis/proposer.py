@@ -75,7 +75,7 @@ class Proposer:
         min_score: Drop proposals that score less.
         max_overlap: Drop a proposal whose mask IoU with a better, kept one is higher.
         tile: Run on overlapping tiles of this side in pixels, and on the whole image; 0 never does.
-            By default a shipped model tiles large photographs and dense scenes of small objects,
+            By default a shipped model tiles large photographs, the default one dense scenes too,
             and a config does as it says.
         tile_scale: Enlarge each tile by this factor, rather than to the model's input size.
         refine: False gives the coarse masks, without superpixels.
@@ -107,7 +107,7 @@ class Proposer:
         self._tiler = Tiler(**self._tiling) if "size" in self._tiling else None
         # A model that has learnt its threshold has chosen its tiles too.
         is_free = tile is None and self._tiler is None and settings.get("object_score") is None
-        self._looks_closer = is_free and self.backend.tiles_large
+        self._looks_closer = is_free and self.backend.tiles_large and settings.get("closer_look")
         if top is not None and "max_per_img" in settings:
             raises = top > settings["max_per_img"] and self._tiler is None
             pays = settings.get("windows_per_mask") and max_overlap is None

@@ -54,15 +54,17 @@ def test_a_shipped_model_looks_closer_at_a_dense_scene_alone(model_files, monkey
     config = model_files[0]
     config.write_text(config.read_text().replace("max_per_img=4", "max_per_img=1000"))
     monkeypatch.setattr("sampfx.apis.backends.find_model", lambda *_: model_files)
+    without_closer_look = sampfx.Proposer()
+    config.write_text(config.read_text().replace("=1000", "=1000, closer_look=dict(tiles=1)"))
     cell = np.zeros((20, 24, 3), np.uint8)
     cell[8:14, 3:9, 0] = cell[8:14, 14:20, 0] = 255
     dense, proposer, passes = np.tile(cell, (8, 10, 1)), sampfx.Proposer(), []
     proposer.model.data_preprocessor.register_forward_hook(lambda *_: passes.append(1))
     assert len(proposer(dense).objects()) == 160 and len(passes) == 1 + 4
     assert len(proposer(dense[:60, :120]).objects()) == 30 and len(passes) == 6
-    untiled = sampfx.Proposer(tile=0)
-    untiled.model.data_preprocessor.register_forward_hook(lambda *_: passes.append(1))
-    assert len(untiled(dense)) and len(passes) == 7
+    for count, untiled in enumerate([sampfx.Proposer(tile=0), without_closer_look], 7):
+        untiled.model.data_preprocessor.register_forward_hook(lambda *_: passes.append(1))
+        assert len(untiled(dense)) and len(passes) == count
     proposer.backend.on_cpu = False  # in batches
     assert [len(found.objects()) for found in proposer.map([dense, dense[:60, :120]])] == [160, 30]
 

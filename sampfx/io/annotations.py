@@ -2,9 +2,7 @@
 
 import json
 import logging
-import math
 import re
-import unicodedata
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,19 +14,32 @@ from pycocotools import mask as coco_mask
 
 from sampfx.errors import InputError
 from sampfx.io.annotation_checks import check_crowds, check_outlines, mend_areas
+from sampfx.io.annotation_fields import (
+    Box,
+    Id,
+    box_corners,
+    category_name,
+    outlines_box,
+    read_attributes,
+    read_box,
+    read_id,
+    read_number,
+    read_records,
+    read_rle,
+    read_rotation,
+    read_whole_number,
+    rotated_box,
+)
 from sampfx.io.images import PathLike
 from sampfx.io.json_files import map_json, starts_an_object
 from sampfx.io.limits import MAX_ANNOTATIONS_GB, MAX_RESULTS_GB, check_size
 from sampfx.io.outlines import Segmentation, read_polygons, to_rle
-from sampfx.ops.rle import RleError
 from sampfx.structures.masks import CompactMasks
 
 logger = logging.getLogger(__name__)
 
-Id = int | str
 Shapes = Literal["masks", "boxes", "none"]
 CrowdsAs = Literal["objects", "crowds"] | None
-Box = tuple[float, float, float, float]
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,11 +140,13 @@ def read_annotations(
         raise InputError(f"crowds_as is 'objects' or 'crowds'; got {crowds_as!r}")
     content = load_annotation_file(path)
     try:
-        listed = _records(content, "categories") if content.get("categories") else []
-        categories = {_id(item, "id"): _name(item) for item in listed}
-        annotations = Annotations(Path(path), _read_images(_records(content, "images")), categories)
+        listed = read_records(content, "categories") if content.get("categories") else []
+        categories = {read_id(item, "id"): category_name(item) for item in listed}
+        annotations = Annotations(
+            Path(path), _read_images(read_records(content, "images")), categories
+        )
         if shapes != "none":
-            records = _records(content, "annotations")
+            records = read_records(content, "annotations")
             left_out = _attach_objects(records, annotations, shapes, crowds_as)
             check_outlines(annotations)
             if shapes == "masks":
@@ -161,44 +174,6 @@ def load_annotation_file(path: PathLike) -> dict:
         raise InputError(f"{path}: not valid JSON: {error}") from None
 
 
-def _records(content: dict, key: str) -> list[dict]:
-    records = content.get(key)
-    if not isinstance(records, list) or not all(isinstance(item, dict) for item in records):
-        raise InputError(f"not a COCO or LVIS annotation file: it has no list of '{key}'")
-    if not records:
-        raise InputError(f"its list of '{key}' is empty")
-    return records
-
-
-def _id(record: dict, key: str) -> Id:
-    value = record.get(key)
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    if not isinstance(value, int | str):
-        raise InputError(f"'{key}' must be a whole number or a string; got {value!r:.60}")
-    return value
-
-
-def _name(category: dict) -> str:
-    """With its accents composed, as they are typed."""
-    return unicodedata.normalize("NFC", str(category.get("name") or category["id"]))
-
-
-def _number(value: Any, key: str) -> float:
-    try:
-        if math.isfinite(number := float(value)):
-            return number
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"'{key}' needs a finite number; got {value!r:.60}")
-
-
-def _whole_number(value: Any, key: str) -> int:
-    if not (number := _number(value, key)).is_integer():
-        raise InputError(f"'{key}' needs a whole number; got {value!r:.60}")
-    return int(number)
-
-
 def _read_images(records: list[dict]) -> list[AnnotatedImage]:
     images: dict[Id, AnnotatedImage] = {}
     for position, record in enumerate(records):
@@ -214,7 +189,7 @@ def _read_images(records: list[dict]) -> list[AnnotatedImage]:
 
 def _read_image(record: dict) -> AnnotatedImage:
     # Label Studio learns an image's size only when something is drawn on it.
-    height, width = (_whole_number(record.get(key) or 0, key) for key in ("height", "width"))
+    height, width = (read_whole_number(record.get(key) or 0, key) for key in ("height", "width"))
     if height and width:
         check_size(height, width)
     else:
@@ -224,7 +199,7 @@ def _read_image(record: dict) -> AnnotatedImage:
         raise InputError("it needs a 'file_name' or a 'coco_url'")
     if re.search("[\0\ud800-\udc7f\udd00-\udfff]", name):  # other surrogates stand for bytes
         raise InputError(f"no file can have the name {name!a}")
-    return AnnotatedImage(_id(record, "id"), name.replace("\\", "/"), height, width)
+    return AnnotatedImage(read_id(record, "id"), name.replace("\\", "/"), height, width)
 
 
 def _attach_objects(
@@ -235,12 +210,12 @@ def _attach_objects(
     brushed = 0
     for position, record in enumerate(records):
         try:
-            image = annotations.find(_id(record, "image_id"))
+            image = annotations.find(read_id(record, "image_id"))
             if image is None:
                 left_out["annotations of images that the file does not list"] += 1
             elif item := _read_object(record, position, image, shapes, left_out):
                 image.objects.append(replace(item, crowd=False) if crowds_as == "objects" else item)
-                brushed += item.crowd and "occluded" in _attributes(record)
+                brushed += item.crowd and "occluded" in read_attributes(record)
             else:
                 left_out[f"annotations without a {'bbox' if shapes == 'boxes' else 'mask'}"] += 1
         except InputError as error:
@@ -257,15 +232,15 @@ def _attach_objects(
 def _read_object(
     record: dict, position: int, image: AnnotatedImage, shapes: Shapes, left_out: Counter[str]
 ) -> AnnotatedObject | None:
-    box = _read_box(record["bbox"]) if record.get("bbox") else None
-    area = _number(record.get("area") or 0, "area")
+    box = read_box(record["bbox"]) if record.get("bbox") else None
+    area = read_number(record.get("area") or 0, "area")
     given = record.get("segmentation")
-    degrees = _rotation(record)
+    degrees = read_rotation(record)
     # An outline of its own is where the object is; only a box is stored before its rotation.
-    if box and degrees % 180 and ((not given and shapes == "boxes") or _is_box(given, box)):
-        given, box = _rotated(box, degrees, image)
+    if box and degrees % 180 and ((not given and shapes == "boxes") or outlines_box(given, box)):
+        given, box = rotated_box(box, degrees, image.height, image.width)
     elif shapes == "boxes":
-        given = box and [_corners(box)]
+        given = box and [box_corners(box)]
     elif box and max(box) < 2 and any(value % 1 for value in box):  # shares of the image's sides
         box = None
     if not given:
@@ -274,78 +249,15 @@ def _read_object(
         raise InputError(f"its image {image.file_name} needs a `height` and a `width`")
     segmentation: Segmentation
     if isinstance(given, dict):
-        segmentation = _read_rle(given, image)
+        segmentation = read_rle(given, image.height, image.width)
     else:
         segmentation = read_polygons(given, image.height, image.width, left_out)
     if not segmentation:
         return None
     if box is None or area <= 0:  # converters write zeros for what they have not computed
         rle: Any = to_rle(segmentation, image.height, image.width)
-        box = box or _read_box(coco_mask.toBbox(rle).tolist()) or (0.0, 0.0, 0.0, 0.0)
+        box = box or read_box(coco_mask.toBbox(rle).tolist()) or (0.0, 0.0, 0.0, 0.0)
         area = area if area > 0 else float(coco_mask.area(rle))
-    crowd = bool(_number(record.get("iscrowd") or 0, "iscrowd"))
-    category = None if record.get("category_id") is None else _id(record, "category_id")
+    crowd = bool(read_number(record.get("iscrowd") or 0, "iscrowd"))
+    category = None if record.get("category_id") is None else read_id(record, "category_id")
     return AnnotatedObject(segmentation, box, area, crowd, record.get("id"), category, position)
-
-
-def _attributes(record: dict) -> dict:
-    """CVAT's, which always include `occluded`."""
-    attributes = record.get("attributes")
-    return attributes if isinstance(attributes, dict) else {}
-
-
-def _rotation(record: dict) -> float:
-    """In degrees. A word under that name is an attribute of the user's own."""
-    degrees = _attributes(record).get("rotation") or 0
-    is_word = isinstance(degrees, str) and not re.fullmatch(r"\s*[-+]?[\d.]+\s*", degrees)
-    return 0 if is_word else _number(degrees, "rotation")
-
-
-def _corners(box: Box) -> list[float]:
-    return [box[index] for index in (0, 1, 2, 1, 2, 3, 0, 3)]
-
-
-def _is_box(segmentation: Any, box: Box) -> bool:
-    try:
-        points = np.array(segmentation, np.float64).reshape(4, 2)
-    except (TypeError, ValueError, OverflowError):
-        return False
-    return np.allclose(np.sort(points, axis=0), np.reshape(box, (2, 2)).repeat(2, axis=0), atol=0.1)
-
-
-def _rotated(box: Box, degrees: float, image: AnnotatedImage) -> tuple[list, Box | None]:
-    """Turn a box clockwise about its centre, as CVAT does.
-
-    Returns:
-        Its polygon, and the upright box around that; None if the image cuts off a corner.
-    """
-    points = np.reshape(_corners(box), (4, 2))
-    centre, cos, sin = points.mean(0), np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
-    points = (points - centre) @ [[cos, sin], [-sin, cos]] + centre
-    (left, top), (right, bottom) = points.min(axis=0).tolist(), points.max(axis=0).tolist()
-    is_inside = min(left, top) >= 0 and right <= image.width and bottom <= image.height
-    return [points.ravel().tolist()], (left, top, right, bottom) if is_inside else None
-
-
-def _read_box(values: Any) -> Box | None:
-    """None for a box of no size. One that was dragged up or to the left is turned round."""
-    if not isinstance(values, list) or len(values) != 4:
-        raise InputError(f"'bbox' is [x, y, width, height]; got {values!r:.60}")
-    x, y, width, height = (_number(value, "bbox") for value in values)
-    (left, right), (top, bottom) = sorted((x, x + width)), sorted((y, y + height))
-    return (left, top, right, bottom) if width or height else None
-
-
-def _read_rle(rle: dict, image: AnnotatedImage) -> dict[str, Any]:
-    """Check an RLE now, while its annotation can be named. Empty if it holds no pixel."""
-    if not rle.get("counts"):
-        return {}
-    for key in ("size", "counts"):
-        if isinstance(values := rle.get(key), list) and set(map(type, values)) != {int}:
-            rle = {**rle, key: [_whole_number(value, key) for value in values]}
-    try:
-        masks = CompactMasks.from_rles([rle], image.height, image.width)
-    except RleError as error:
-        is_swapped = rle.get("size") == [image.width, image.height] and image.width != image.height
-        raise InputError(error.reason + "; are width and height swapped?" * is_swapped) from None
-    return masks.to_rles()[0] if masks.areas[0] else {}

@@ -1,7 +1,8 @@
-"""Leave the caller's random streams and logging as they were."""
+"""Leave the caller's random streams, logging and process settings as they were."""
 
 import gc
 import logging
+import multiprocessing
 import random
 import sys
 from collections.abc import Iterator
@@ -14,17 +15,31 @@ _OPTIONAL = "seaborn", "transformers"
 
 @contextmanager
 def keeping_random_state() -> Iterator[None]:
-    """Put the streams of Python, numpy and torch's CPU back afterwards."""
+    """Put the streams of Python, numpy and torch back afterwards."""
     import numpy as np
     import torch
 
     python, numpy = random.getstate(), np.random.get_state()
+    gpus = torch.cuda.device_count() if torch.cuda.is_initialized() else 0
     try:
-        with torch.random.fork_rng(devices=[]):
+        with torch.random.fork_rng(devices=range(gpus)):
             yield
     finally:
         random.setstate(python)
         np.random.set_state(numpy)
+
+
+@contextmanager
+def keeping_process_settings() -> Iterator[None]:
+    """Undo what mmengine's runner sets: OpenCV's threads, and how processes are started."""
+    import cv2
+
+    threads, start = cv2.getNumThreads(), multiprocessing.get_start_method(allow_none=True)
+    try:
+        yield
+    finally:
+        cv2.setNumThreads(threads)
+        multiprocessing.set_start_method(start, force=True)
 
 
 @contextmanager

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Train sampfx-tiny, and sampfx-fast from it, from nothing.
+# Train sampfx-tiny from nothing, sampfx-fast from it, and attentionmask-r34 on its labels.
 # Run it again to go on after an interruption.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -18,7 +18,7 @@ train() {
     local resume=()
     # With nothing to resume, --resume is an error for a config with load_from.
     [ -f "$work/$1/last_checkpoint" ] && resume=(--resume)
-    unless "$1/iter_$2.pth" train.py "configs/sampfx/$1.py" --work-dir "$work/$1" \
+    unless "$1/iter_$2.pth" train.py configs/*/"$1.py" --work-dir "$work/$1" \
         ${resume[@]+"${resume[@]}"}
 }
 
@@ -26,7 +26,7 @@ train() {
 ship() {
     train "$1" "$2"
     "$python" tools/export_weights.py "$work/$1/iter_$2.pth" "$work/$1.safetensors" \
-        --float16 --config "configs/sampfx/$1.py"
+        --float16 --config configs/*/"$1.py"
 }
 
 unless grid_labels/outlines.json teacher/find_objects.py configs/sampfx/$first.py "$work/grid_labels"
@@ -41,3 +41,5 @@ train sampfx-tiny_coarse_coco-subset 11000
 train sampfx-tiny_large-objects_coco-subset 3000
 ship sampfx-tiny 1200
 ship sampfx-fast 6000
+train attentionmask-r34_coarse_coco-subset 16000
+ship attentionmask-r34 600

@@ -72,6 +72,15 @@ Models:
   - Name: table4_4_3_class-weighting
     In Collection: Ablations
     Config: configs/ablations/table4_4/3_class-weighting.py
+  - Name: table4_5_1_16-192
+    In Collection: Ablations
+    Config: configs/ablations/table4_5/1_16-192.py
+  - Name: table4_5_2_fastmask
+    In Collection: Ablations
+    Config: configs/ablations/table4_5/2_fastmask.py
+  - Name: table4_5_3_8-192
+    In Collection: Ablations
+    Config: configs/ablations/table4_5/3_8-192.py
   - Name: table5_10_1_none
     In Collection: Ablations
     Config: configs/ablations/table5_10/1_none.py

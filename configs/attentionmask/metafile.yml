@@ -39,3 +39,6 @@ Models:
   - Name: fastmask_r50_17e_lvis
     In Collection: AttentionMask
     Config: configs/attentionmask/fastmask_r50_17e_lvis.py
+  - Name: attentionmask-r34_coarse_coco-subset
+    In Collection: AttentionMask
+    Config: configs/attentionmask/attentionmask-r34_coarse_coco-subset.py

@@ -1,11 +1,11 @@
 # The papers' network on full segmentations. For another data set, change the folders.
-# The thesis gives no length of training here, and rotates the images too.
+# The thesis gives no length of training here.
 _base_ = "./deepfh_8e_lvis.py"
 
 bsds_root = "{{$SAMPFX_BSDS_ROOT:data/bsds500}}"
 train_pipeline = [
     dict(type="LoadSegmentation"),
-    dict(type="RandomBoundaryCrop", size=320, ratio_range=(0.7, 1.5)),
+    dict(type="RandomBoundaryCrop", size=320, ratio_range=(0.7, 1.5), rotate=True),
     dict(type="RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"]),
     dict(type="PackDetInputs", meta_keys=("img_shape",)),
 ]

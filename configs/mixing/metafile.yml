@@ -19,6 +19,9 @@ Models:
   - Name: cascade-rcnn_r50_fpn_attentionmask_1x_coco
     In Collection: mixing
     Config: configs/mixing/cascade-rcnn_r50_fpn_attentionmask_1x_coco.py
+  - Name: detr_r50_refined_coco
+    In Collection: mixing
+    Config: configs/mixing/detr_r50_refined_coco.py
   - Name: fast-rcnn_r50_fpn_exported_1x_coco
     In Collection: mixing
     Config: configs/mixing/fast-rcnn_r50_fpn_exported_1x_coco.py

@@ -1,6 +1,5 @@
 """From a photograph to its proposals in one call."""
 
-import logging
 import math
 import os
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
@@ -14,27 +13,18 @@ import numpy as np
 from sampfx.apis.backends import open_backend
 from sampfx.apis.proposals import Proposals, check_selection
 from sampfx.apis.shipped_models import DEFAULT_MODEL
+from sampfx.apis.tile_choice import TileChoice
 from sampfx.errors import InputError
-from sampfx.inference.dense_scenes import closer_tile
 from sampfx.inference.detections import Detections
 from sampfx.inference.prompts import checked_boxes, checked_points
 from sampfx.inference.streams import BATCH_SIZE, Load, Outcome, attempt, in_batches, side_by_side
-from sampfx.inference.tiling import Tiler, check_scale
+from sampfx.inference.tiling import Tiler
 from sampfx.io.images import ImageLike, PathLike, as_rgb
-from sampfx.structures.tiles import TileGrid, smallest_tile
 from sampfx.visualization.overlay import thumbnail
 
 if TYPE_CHECKING:
     from sampfx.models.prompting import EncodedPhoto
 
-logger = logging.getLogger(__name__)
-
-# A photograph is large if the test pipeline would shrink it by more than this.
-MAX_SHRINKING = 1.5
-# Tiles that are not asked for grow beyond the input size rather than exceed this number.
-MAX_TILES = 16
-# Each tile of a dense scene adds so many proposals to the budget, unless `top` sets that.
-PER_DENSE_TILE = 500
 # The usual `pad_size_divisor`. With another, a model splits a batch itself.
 PADDING = 32
 
@@ -98,18 +88,10 @@ class Proposer:
         check_selection(top, min_score, max_overlap)
         self.top, self.min_score, self.max_overlap = top, min_score, max_overlap
         self.backend = open_backend(model, checkpoint, device, {} if refine else {"refine": False})
-        self.device, self.tile, self._has_warned = self.backend.device, tile, False
-
-        self._tiling = _chosen_tiling(dict(self.backend.tiling), tile, tile_scale)
-        self._scale, settings = self._tiling.pop("scale", None), self.backend.test_cfg
-        budget = self._tiling.get("max_per_img") or settings.get("max_per_img", 1000)
-        self._tiling["max_per_img"] = max(top or 0, budget)
-        self._tiler = Tiler(**self._tiling) if "size" in self._tiling else None
-        # A model that has learnt its threshold has chosen its tiles too.
-        is_free = tile is None and self._tiler is None and settings.get("object_score") is None
-        self._looks_closer = is_free and self.backend.tiles_large and settings.get("closer_look")
+        self.device, settings = self.backend.device, self.backend.test_cfg
+        self._tiles = TileChoice(self.backend, tile, tile_scale, top)
         if top is not None and "max_per_img" in settings:
-            raises = top > settings["max_per_img"] and self._tiler is None
+            raises = top > settings["max_per_img"] and self._tiles.always is None
             pays = settings.get("windows_per_mask") and max_overlap is None
             if raises or (pays and top < settings["max_per_img"]):
                 settings["max_per_img"] = top
@@ -199,14 +181,14 @@ class Proposer:
 
     def prepare(self, rgb: np.ndarray, path: PathLike | None = None) -> Any:
         """The first half of a call: the test pipeline. It may run on another thread."""
-        if self._tiler is not None:
-            return _Tiled(rgb, self._tiler)
+        if self._tiles.always is not None:
+            return _Tiled(rgb, self._tiles.always)
         prepared = self.backend.prepare(rgb, path)
         height, width = rgb.shape[:2]
         input_size = max(self.backend.input_size(prepared))
-        if tiler := self._tiler_if_large(height, width, input_size):
+        if tiler := self._tiles.if_large(height, width, input_size):
             return _Tiled(rgb, tiler, input_size)
-        return _Whole(rgb, prepared) if self._looks_closer else prepared
+        return _Whole(rgb, prepared) if self._tiles.looks_closer else prepared
 
     def predict(self, prepared: Any) -> Proposals:
         """The second half of a call: the model, and the choice among its proposals."""
@@ -215,7 +197,7 @@ class Proposer:
     def fingerprint(self) -> str:
         """A digest of everything, apart from the image, that decides what is proposed."""
         options = self.top, self.min_score, self.max_overlap
-        tiling = self.tile, self.backend.tiles_large, self._tiling, self._scale
+        tiling = self._tiles.tile, self._tiles.tiles_large, self._tiles.settings, self._tiles.scale
         return self.backend.fingerprint(options, tiling, self.classes)
 
     def _prompted(self, photo: "EncodedPhoto", boxes: Any, points: Any, like: Any) -> Proposals:
@@ -252,30 +234,28 @@ class Proposer:
 
     def _first(self, prepared: Any) -> Detections:
         if isinstance(prepared, _Tiled):
-            return prepared.tiler(prepared.rgb, partial(self._detect, self._scale), self._whole)
+            return prepared.tiler(
+                prepared.rgb, partial(self._detect, self._tiles.scale), self._whole
+            )
         return self.backend.start([input_of(prepared)])[0]()
 
     def _finish(self, prepared: Any, first: Callable[[], Detections]) -> Proposals:
         """Choose from the first result, or from tiles if that shows a dense scene."""
         found = first()
-        if not self._looks_closer:
+        if not self._tiles.looks_closer:
             return self._choose(found)
-        assert found.masks is not None
         rgb, size = prepared.rgb, prepared.rgb.shape[:2]
         if isinstance(prepared, _Tiled):
             seen = int(np.max(prepared.tiler.size)), prepared.input_size
         else:
             seen = max(size), max(self.backend.input_size(prepared.input))
-        if (tile := closer_tile(found.masks, found.scores, *seen)) is None:
+        if (tiler := self._tiles.if_dense(found, *seen)) is None:
             return self._choose(found)
-        settings, count = dict(self._tiling), len(TileGrid(tile).windows(*size))
-        if self.top is None:
-            settings["max_per_img"] = max(settings["max_per_img"], PER_DENSE_TILE * count)
 
         def whole(images: Sequence[np.ndarray]) -> list[Detections]:
             return [found] if images[0] is rgb else self._whole(images)
 
-        return self._choose(Tiler(size=tile, **settings)(rgb, partial(self._detect, None), whole))
+        return self._choose(tiler(rgb, partial(self._detect, None), whole))
 
     def _choose(self, found: Detections) -> Proposals:
         assert found.masks is not None
@@ -303,23 +283,6 @@ class Proposer:
             raise InputError("this needs the model itself, not the ONNX file that was made of it")
         return getattr(self.backend, name)
 
-    def _tiler_if_large(self, height: int, width: int, input_size: int) -> Tiler | None:
-        """What happens without a choice of tiles. The first large photograph is reported."""
-        if self.tile is not None or max(height, width) <= MAX_SHRINKING * input_size:
-            return None
-        if self.backend.tiles_large:
-            side = smallest_tile(height, width, input_size, MAX_TILES)
-            tiler = Tiler(size=side, **self._tiling)
-            outcome = f"is cut into tiles of {side}, each seen at {input_size} pixels"
-            advice = "a smaller --tile finds smaller objects, and --tile 0 is faster"
-        else:
-            tiler, outcome = None, f"is shrunk to {input_size} pixels"
-            advice = "--tile PIXELS keeps its small objects"
-        if not self._has_warned:
-            self._has_warned = True
-            logger.warning("A photograph of %dx%d %s: %s", width, height, outcome, advice)
-        return tiler
-
 
 def input_of(prepared: Any) -> Any:
     """The backend's own input in what `Proposer.prepare` gave, unless that is cut into tiles."""
@@ -330,19 +293,3 @@ def _results(outcomes: Generator[Outcome, None, None]) -> Generator[Proposals, N
     with closing(outcomes):
         for outcome in outcomes:
             yield outcome()
-
-
-def _chosen_tiling(tiling: dict[str, Any], tile: int | None, scale: float | None) -> dict[str, Any]:
-    """A model's tiling with the caller's choices, and without `size` if there are no tiles."""
-    if tile is not None:
-        tiling |= {"size": tile, "relative": False}
-    if not tiling.get("size"):
-        tiling.pop("size", None)
-    if scale is not None:
-        if "size" not in tiling:
-            raise InputError("tile_scale needs a tile")
-        tiling["scale"] = scale
-    check_scale(tiling.get("scale"))
-    if unknown := set(tiling) - {"scale", *Tiler.__dataclass_fields__}:
-        raise InputError(f"the model's tiling has no field {min(unknown)!r}")
-    return tiling

@@ -9,7 +9,7 @@ from itertools import pairwise
 import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
-from mmengine.model import Sequential
+from mmengine.model import BaseModule, Sequential
 from torch import Tensor, nn
 from torchvision.ops import box_iou
 
@@ -27,7 +27,7 @@ class LogoClassifier(Sequential):
 
     Args:
         num_classes: K.
-        widths: Of the stages, each one 3x3 convolution and a max pooling.
+        widths: Of the stages, each one convolution and a max pooling.
         hidden: Of the fully connected layers before the last.
     """
 
@@ -38,10 +38,13 @@ class LogoClassifier(Sequential):
         hidden: Sequence[int] = (512, 512),
         dropout: float = 0.3,
         init_cfg: dict | None = None,
+        kernel_size: int = 3,
     ) -> None:
         layers: list[nn.Module] = []
         for before, after in pairwise([3, *widths]):
-            convolution = nn.Conv2d(before, after, 3, padding=1, bias=False)
+            convolution = nn.Conv2d(
+                before, after, kernel_size, padding=kernel_size // 2, bias=False
+            )
             layers += [convolution, nn.MaxPool2d(2), nn.BatchNorm2d(after), nn.ReLU()]
         layers.append(nn.Flatten())
         features = [widths[-1] * (CROP_SIZE >> len(widths)) ** 2, *hidden]
@@ -52,6 +55,27 @@ class LogoClassifier(Sequential):
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input.contiguous(memory_format=torch.channels_last))
+
+
+@MODELS.register_module()
+class TimmLogoClassifier(BaseModule):
+    """One of timm's networks in its place, as the thesis compares them in table 9.6.
+
+    Args:
+        size: The side to which the crops are enlarged, for a network that needs more.
+    """
+
+    def __init__(
+        self, num_classes: int, name: str, size: int = CROP_SIZE, init_cfg: dict | None = None
+    ) -> None:
+        import timm  # slow to import
+
+        super().__init__(init_cfg)
+        self.num_classes, self.size = num_classes, size
+        self.network = timm.create_model(name, num_classes=num_classes + 1)
+
+    def forward(self, crops: Tensor) -> Tensor:
+        return self.network(F.interpolate(crops, self.size, mode="bilinear"))
 
 
 def crop_boxes(image: Tensor, boxes: Tensor, angles: Tensor | None = None) -> Tensor:

@@ -17,14 +17,20 @@ class RandomBoundaryCrop(BaseTransform):
         size: The side of the result.
         ratio_range: Limits of the zoom. An image too small for it is enlarged further.
         attempts: How many squares are tried.
+        rotate: Turn the square by any angle. What then lies outside the image is unknown.
     """
 
     def __init__(
-        self, size: int, ratio_range: tuple[float, float] = (1.0, 1.0), attempts: int = 4
+        self,
+        size: int,
+        ratio_range: tuple[float, float] = (1.0, 1.0),
+        attempts: int = 4,
+        rotate: bool = False,
     ) -> None:
         self.size = size
         self.ratio_range = ratio_range
         self.attempts = attempts
+        self.rotate = rotate
 
     def transform(self, results: dict) -> dict:
         image, labels = results["img"], results["gt_seg_map"]
@@ -34,8 +40,17 @@ class RandomBoundaryCrop(BaseTransform):
             window = np.s_[top : top + side, left : left + side]
             if labels[window].min() != labels[window].max():
                 break
+        results["img_shape"] = size = (self.size, self.size)
+        if self.rotate:
+            centre, angle = np.add((left, top), (side - 1) / 2), np.random.uniform(0, 360)
+            turn = cv2.getRotationMatrix2D(centre, angle, self.size / side)
+            turn[:, 2] += (self.size - 1) / 2 - centre
+            results["img"] = cv2.warpAffine(image, turn, size, borderMode=cv2.BORDER_REFLECT)
+            results["gt_seg_map"] = cv2.warpAffine(
+                labels.astype(np.int32), turn, size, flags=cv2.INTER_NEAREST, borderValue=-1
+            )
+            return results
         nearest = (2 * np.arange(self.size) + 1) * side // (2 * self.size)
-        results["img"] = cv2.resize(image[window], (self.size, self.size))
+        results["img"] = cv2.resize(image[window], size)
         results["gt_seg_map"] = labels[window][nearest][:, nearest]
-        results["img_shape"] = (self.size, self.size)
         return results

@@ -8,7 +8,8 @@ from scipy.optimize import linear_sum_assignment
 from sampfx.errors import InputError
 from sampfx.io.annotations import Annotations
 from sampfx.io.outlines import Segmentation, to_rle
-from sampfx.io.results import pair_results, read_results
+from sampfx.io.paired_results import pair_results
+from sampfx.io.results import read_results
 from sampfx.structures.masks import CompactMasks
 
 MODEL_LABELLED = 1

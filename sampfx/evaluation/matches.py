@@ -15,7 +15,8 @@ from numpy.typing import ArrayLike
 
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations, Id
-from sampfx.io.results import ImageResults, Record, pair_results
+from sampfx.io.paired_results import pair_results
+from sampfx.io.results import ImageResults, Record
 from sampfx.ops.boxes import box_iou
 from sampfx.ops.mask_overlap import overlapping_boxes
 from sampfx.ops.matching import match_greedily

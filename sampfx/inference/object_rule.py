@@ -1,7 +1,7 @@
 """Which of an image's proposals are its objects, for a model that has learnt no threshold.
 
-Masks are compared with those that they overlap, and the threshold follows the image's own objects,
-since the level of the scores differs between models and scenes.
+Masks are compared with those that they overlap, and with the image's clearest objects. Those set
+the threshold too, since the level of the scores differs between models and scenes.
 
 Shapes: N masks with (N,) scores.
 """
@@ -10,27 +10,27 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sampfx.ops.mask_overlap import overlapping_boxes, paired_intersections
+from sampfx.inference.overlaps import SAME, Overlaps
 from sampfx.structures.masks import CompactMasks
 
-# A mask of which another has this share is a copy of it, a part, or a clump that holds it.
-MAX_TAKEN = 0.4
-# Masks with a higher IoU outline the same thing.
-SAME = 0.75
 # Under this share of the best, nothing is considered.
 FLOOR = 0.15
 # An image's clearest objects have this share of the typical merit. They stay, unless even they are
 # faint. What a model finds in an empty image is noise, however much of it there is.
 CLEAR, FAINT, NOISE = 0.75, 0.25, 0.12
+# Two sizes are alike within about this factor on the area. So few objects say little of a scene.
+ALIKE, FEW = 2.25, 5
 
 
 @dataclass(frozen=True)
 class Rule:
-    """The constants of the choice. A mask's merit is its score, changed by the first two.
+    """The constants of the choice. A mask's merit is its score, changed by the first three.
 
     Attributes:
         agreement: The weight of its copies' scores, of which soft NMS has left a part.
         border: A mask that runs along this share of the image's edge has no merit.
+        conformity: The more an image's clearest objects are of one size, the more it costs to be
+            of another, as the gaps between them and their clumps are.
         member: A mask is a clump if two or more in it have this share of its merit, and together
             `cover` this share of it; or if it holds a `crowd` of masks as good as itself.
         upon: A mask under this share of another's area lies upon it, and is no part of it, if it
@@ -41,37 +41,18 @@ class Rule:
 
     agreement: float = 0.2
     border: float = 0.5
-    member: float = 0.45
+    conformity: float = 0.5
+    member: float = 0.38
     cover: float = 0.7
     crowd: float = 4.0
     upon: float = 0.15
-    upon_merit: float = 0.85
-    level: float = 0.5
+    upon_merit: float = 0.7
+    level: float = 0.48
     follows: float = 0.4
     eases: float = 0.2
 
 
 RULE = Rule()
-
-
-class Overlaps:
-    """The pixels that each pair of masks shares. Only the pairs that are near take memory."""
-
-    def __init__(self, masks: CompactMasks) -> None:
-        self.areas = masks.areas
-        self.first, self.second = overlapping_boxes(masks.boxes, masks.boxes)
-        self.pixels = paired_intersections(masks.packed, masks.packed, self.first, self.second)
-        self._starts = np.searchsorted(self.first, np.arange(len(masks) + 1))
-
-    def of(self, n: int) -> np.ndarray:
-        """(N,) what mask n shares with each."""
-        pairs, row = slice(*self._starts[n : n + 2]), np.zeros(len(self.areas), np.int64)
-        row[self.second[pairs]] = self.pixels[pairs]
-        return row
-
-    def apart_from(self, n: int, others: np.ndarray) -> np.ndarray:
-        """Whether each of the others shares little of itself and of mask n."""
-        return self.of(n)[others] <= MAX_TAKEN * np.minimum(self.areas[n], self.areas[others])
 
 
 def likely_objects(
@@ -91,6 +72,9 @@ def likely_objects(
     merits = (
         scores * foreground[index] * (_with_copies(overlaps, scores) / scores) ** rule.agreement
     )
+    first = _settle(overlaps, merits, rule)
+    clear = first[merits[first] >= CLEAR * _typical(merits[first])]
+    merits = merits * _conformities(overlaps.areas, clear) ** rule.conformity
     chosen = _settle(overlaps, merits, rule)
     if min_score is None:
         chosen = chosen[merits[chosen] >= _threshold(merits[chosen], rule)]
@@ -113,6 +97,14 @@ def _with_copies(overlaps: Overlaps, scores: np.ndarray) -> np.ndarray:
     return np.bincount(first, same * scores[second], len(scores))
 
 
+def _conformities(areas: np.ndarray, clear: np.ndarray) -> np.ndarray:
+    """(N,) about 1 for a size that the clear objects have, and for any if theirs are all unlike."""
+    steps = np.log(areas) / np.log(ALIKE)
+    peers = np.exp(-((steps[:, None] - steps[clear]) ** 2) / 2).sum(1)
+    evenness = (peers[clear].mean() - 1) / (len(clear) + FEW)
+    return ((peers + FEW) / (peers[clear].max() + FEW)) ** evenness
+
+
 def _settle(overlaps: Overlaps, merits: np.ndarray, rule: Rule) -> np.ndarray:
     """Take the best mask unless it is a clump, drop its copies, parts and clumps, and repeat."""
     left, chosen, areas = np.argsort(-merits, kind="stable"), [], overlaps.areas
@@ -131,20 +123,19 @@ def _is_clump(
     n: int, others: np.ndarray, overlaps: Overlaps, merits: np.ndarray, rule: Rule
 ) -> bool:
     """Whether the others, best first, explain mask n about as well as it does itself."""
-    shared, areas, members = overlaps.of(n), overlaps.areas, []
-    inside = (shared[others] > SAME * areas[others]) & (areas[others] < SAME * areas[n])
-    left = others[inside & (merits[others] >= rule.member * merits[n])]
-    while len(left):
-        members.append(left[0])
-        left = left[overlaps.apart_from(left[0], left)]
+    members = overlaps.members(n, others[merits[others] >= rule.member * merits[n]])
     # The power lets only members that are nearly as good count towards a crowd.
     crowd = ((merits[members] / merits[n]) ** 4).sum()
-    covered = shared[members].sum() >= rule.cover * areas[n]
+    covered = overlaps.of(n)[members].sum() >= rule.cover * overlaps.areas[n]
     return len(members) > 1 and (covered or crowd >= rule.crowd)
 
 
+def _typical(merits: np.ndarray) -> float:
+    return np.average(merits, weights=(merits / merits.max()) ** 3)
+
+
 def _threshold(merits: np.ndarray, rule: Rule) -> float:
-    typical = np.average(merits, weights=(merits / merits.max()) ** 3)
+    typical = _typical(merits)
     clear = CLEAR * typical
     threshold = rule.level * typical**rule.follows / np.sum(merits >= clear) ** rule.eases
     return max(min(threshold, max(clear, FAINT)), NOISE)

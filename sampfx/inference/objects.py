@@ -6,8 +6,12 @@ Shapes: N proposals with (N,) scores, in any order; K objects.
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.inference.object_rule import MAX_TAKEN, Overlaps, likely_objects
+from sampfx.inference.object_rule import likely_objects
+from sampfx.inference.overlaps import MAX_TAKEN, Overlaps
 from sampfx.structures.masks import CompactMasks
+
+# What a mask costs in the choice between a clump and its members, whose scores are chances.
+MASK_COST = 0.15
 
 
 def choose_objects(
@@ -22,7 +26,8 @@ def choose_objects(
 
     Args:
         threshold: The score from which a proposal is an object, for a model that knows it. A higher
-            one gives the start of what a lower one gives. None judges the image by itself.
+            one gives the start of what a lower one gives. None judges the image by itself, and 0
+            is for masks that were asked for.
         min_area: In pixels. This and `max_area` hold for the masks that are returned.
         min_score: Takes the place of the threshold, be it the model's or the image's.
 
@@ -38,10 +43,26 @@ def choose_objects(
         order = order[np.argsort(masks.areas[order], kind="stable")]
     else:
         least = threshold if min_score is None else min_score
+        if threshold > 0:
+            order = order[scores[order].astype(np.float64) >= min(least, MASK_COST)]
+            order = order[_without_clumps(masks[order], scores[order])]
         order = order[scores[order].astype(np.float64) >= least]
     kept, separate = without_shared_pixels(masks[order], low)
     ranks = np.lexsort([order[kept], -scores[order[kept]]])
     return order[kept][ranks], separate[ranks]
+
+
+def _without_clumps(masks: CompactMasks, chances: np.ndarray) -> np.ndarray:
+    """The positions of separate masks. One gives way to those in it if they promise more hits."""
+    overlaps, gains = Overlaps(masks), chances - MASK_COST
+    left, chosen = np.arange(len(masks)), []
+    while len(left):
+        best, left = left[0], left[1:]
+        members = overlaps.members(best, left[gains[left] > 0])
+        if len(members) < 2 or gains[members].sum() <= gains[best]:
+            chosen.append(best)
+            left = left[overlaps.apart_from(best, left)]
+    return np.array(chosen, np.int64)
 
 
 def area_range(min_area: float | None, max_area: float | None) -> tuple[float, float]:

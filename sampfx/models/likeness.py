@@ -53,7 +53,7 @@ def likeness(found: MaskFeatures, scores: Tensor, examples: MaskFeatures) -> Ten
 
 def _directions(features: MaskFeatures) -> Tensor:
     """Unit vectors, of the backbone's features within the masks."""
-    blocks = features.appearance.split(list(features.widths), 1)[:-3]
+    blocks = features.appearance.split(list(features.widths), 1)[:-2]
     return F.normalize(torch.cat([F.normalize(block) for block in blocks], 1))
 
 

@@ -15,14 +15,13 @@ from torch import Tensor
 
 from sampfx.ops.boxes import sides
 from sampfx.ops.window_sampling import WindowSampler, constant
-from sampfx.structures.windows import Pyramid, WindowMasks, in_chunks, scaled_boxes
+from sampfx.structures.windows import Pyramid, WindowMasks, in_chunks
 
 CHUNK = 128
 # Samples along a window's side: in a backbone's first two maps, and in all coarser ones.
 FINE_SAMPLES, COARSE_SAMPLES = 10, 5
 # The backbone's map that also describes the surroundings. It usually has a stride of 16.
 CONTEXT_STAGE = 2
-CONTEXT_SCALE, CONTEXT_SAMPLES = 2.5, 3
 # The columns of the measures.
 SCORE_LOGIT, LOG_SIZE, ELONGATION = range(3)
 MEASURES = 8
@@ -60,7 +59,7 @@ def pool_features(
     """Describe masks by the backbone's `stages` and the pyramid of (B, 3, H, W) images.
 
     The blocks are each stage and the pyramid within the mask, and then one stage in the rest of
-    the window and far around it. All is read by place, so any part may have made the masks.
+    the window. All is read by place, so any part may have made the masks.
     """
     readers = [partial(_read_stage, *_stage_sampler(images, stage)) for stage in stages]
     context = min(CONTEXT_STAGE, len(stages) - 1)
@@ -74,9 +73,7 @@ def pool_features(
             if n == context:
                 beside = _mean(samples, 1 - soft, size)
         blocks.append(_mean(pyramid.read(part, COARSE_SAMPLES), soft, COARSE_SAMPLES))
-        wide = replace(part, boxes=scaled_boxes(part.boxes, CONTEXT_SCALE))
-        around = readers[context](wide, CONTEXT_SAMPLES).mean((1, 2))
-        return [*blocks, beside, around, _measures(part, soft)]
+        return [*blocks, beside, _measures(part, soft)]
 
     *blocks, measures = in_chunks(pool, CHUNK, masks)
     return MaskFeatures(torch.cat(blocks, 1), measures, [block.shape[1] for block in blocks])

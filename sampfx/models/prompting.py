@@ -24,7 +24,7 @@ from sampfx.inference.outputs import Outputs, draw_masks
 from sampfx.inference.prompts import closer_views, cut_to, within_boxes
 from sampfx.inference.settings import TEST_DEFAULTS, Budget, is_short
 from sampfx.models.backbones.sam2 import SAM2Encoder
-from sampfx.models.backbones.sam2_decoder import Decoder
+from sampfx.models.backbones.sam2_decoder import Decoder, single_masks
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.likeness import THRESHOLD, likeness
 from sampfx.models.mask_features import MaskFeatures
@@ -45,6 +45,8 @@ Prepare = Callable[..., dict[str, Any]]
 WINDOWS_PER_POINT = 16
 # From this longer side of a box, in pixels of the input, SAM's decoder sees the whole image.
 WHOLE_FROM = 40
+# SAM's masks lie a little inside the outlines that people draw, so its logits are raised by this.
+SAM_RAISE = 0.4
 # Of a prompted mask's logits. More would flood a box that was drawn loosely.
 MAX_RAISE = 1.5
 # So many prompts are read at a time, which bounds the memory.
@@ -115,10 +117,11 @@ class View:
         return CompactMasks.cat([CompactMasks.empty(*self.frame.photo), *drawn]), scores[kept]
 
     @torch.no_grad()
-    def from_boxes(self, boxes: np.ndarray) -> Detections:
-        """The object that fills each of (N, 4) boxes."""
+    def from_boxes(self, boxes: np.ndarray, quickly: bool = False) -> Detections:
+        """The object that fills each of (N, 4) boxes; `quickly` by the window head in any case."""
         images, network = self.encoding.images, getattr(self.model.backbone, "network", None)
-        if isinstance(network, SAM2Encoder) and (decoder := network.decoder(images.device)):
+        has_decoder = isinstance(network, SAM2Encoder) and not quickly
+        if has_decoder and (decoder := network.decoder(images.device)):
             drawn, scores = self._decode(decoder, boxes * self._to_input)
         else:
             with self.model.autocast(images):
@@ -152,7 +155,8 @@ class View:
     def _decode(self, decoder: Decoder, boxes: np.ndarray) -> tuple[CompactMasks, np.ndarray]:
         order, masks, scores = [], [], []
         for index, crops, logits, ious in decoder.in_boxes(self.encoding.stages, boxes, WHOLE_FROM):
-            found = download({"crops": crops, "logits": logits[:, 0], "ious": ious[:, 0]})
+            logits, ious = single_masks(logits, ious)
+            found = download({"crops": crops, "logits": logits + SAM_RAISE, "ious": ious})
             soft = SoftMasks.of(found["crops"], np.zeros_like(index), found["logits"])
             masks.append(draw_masks(soft, self.frame, self.frame.photo, self.model.test_cfg))
             order.append(index)
@@ -193,12 +197,12 @@ class EncodedPhoto:
     def __repr__(self) -> str:
         return f"EncodedPhoto({self.size[1]}x{self.size[0]} pixels)"
 
-    def from_boxes(self, boxes: np.ndarray) -> Detections:
-        """(N, 4) boxes, each with an area in the photograph."""
+    def from_boxes(self, boxes: np.ndarray, quickly: bool = False) -> Detections:
+        """(N, 4) boxes, each with an area in the photograph. `quickly` is as for a `View`."""
         parts, order = [CompactMasks.empty(*self.size)], [np.zeros(0, np.int64)]
         scores = np.zeros(len(boxes), np.float32)
         for index, view, shift in self._by_view(boxes):
-            found = view.from_boxes(cut_to(boxes[index] - shift, view.frame.photo))
+            found = view.from_boxes(cut_to(boxes[index] - shift, view.frame.photo), quickly)
             assert found.masks is not None
             parts.append(found.masks.crop((0, 0, *self.size[::-1]) - shift))
             order.append(index)

@@ -21,8 +21,9 @@ from sampfx.io.annotations import (
 from sampfx.io.digests import digest
 from sampfx.io.image_folders import locate_images, with_sizes
 from sampfx.io.images import PathLike, read_image
+from sampfx.io.paired_results import pair_results
 from sampfx.io.result_writing import ORIGINAL_NAME, RESULTS_NAME, ResultShards, to_records
-from sampfx.io.results import Record, find_origin, pair_results, read_results
+from sampfx.io.results import Record, find_origin, read_results
 from sampfx.io.versions import file_state
 from sampfx.runs.memory import within_memory
 from sampfx.runs.sharded_run import RunOptions, RunSummary, ShardedRun

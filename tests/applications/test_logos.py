@@ -4,6 +4,7 @@ import pytest
 import torch
 from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
+from mmengine import Config
 from mmengine.structures import InstanceData
 from torchvision.ops import box_iou, roi_align
 
@@ -53,6 +54,13 @@ def test_background_boxes_avoid_logos_and_ignored_regions():
     assert gt_indices.tolist() == [0] * 20 + [-1] * 50
     assert box_iou(boxes[:20], known[:1]).median() > 0.6 and box_iou(boxes[20:], known).max() <= 0.3
     assert sample_boxes(known[:0], known[:0], (100, 120), (4, 2))[1].tolist() == [-1, -1]
+
+
+@pytest.mark.parametrize("name", ["bianco", "inception-v3", "resnet50", "vgg19"])
+def test_the_other_classifiers_of_the_thesis_take_the_crops(name, repo_root):
+    config = Config.fromfile(repo_root / f"configs/logos/table9_6/{name}.py").model.classifier
+    with torch.device("meta"):
+        assert MODELS.build(config)(torch.zeros(2, 3, 64, 64)).shape == (2, config.num_classes + 1)
 
 
 def test_the_classifier_learns_to_rescore_another_detectors_boxes(logos, small_runner, tmp_path):

@@ -22,3 +22,13 @@ def test_crops_seek_a_boundary():
     for _ in range(5):
         crop = transform({"img": np.zeros((64, 64, 3), np.uint8), "gt_seg_map": labels})
         assert set(crop["gt_seg_map"].ravel()) == {0, 1}
+
+
+def test_turned_labels_stay_on_their_pixels_and_are_unknown_outside():
+    np.random.seed(0)
+    labels = np.indices((40, 40), np.int32)[1]
+    image = np.dstack([labels] * 3).astype(np.float32)
+    crop = RandomBoundaryCrop(48, rotate=True)({"img": image, "gt_seg_map": labels})
+    turned, known = crop["gt_seg_map"], crop["gt_seg_map"] >= 0
+    assert 0.7 < known.mean() < 1 and np.ptp(turned[12:36, 24]) > 2
+    assert np.abs(crop["img"][..., 0] - turned)[known].max() <= 0.55

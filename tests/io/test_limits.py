@@ -15,7 +15,8 @@ from sampfx.errors import InputError
 from sampfx.io.annotations import read_annotations
 from sampfx.io.images import read_image
 from sampfx.io.label_maps import read_label_maps
-from sampfx.io.results import pair_results, read_results
+from sampfx.io.paired_results import pair_results
+from sampfx.io.results import read_results
 from sampfx.ops.rle import decode
 
 def read_masks(path):

@@ -6,7 +6,8 @@ import pytest
 
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations
-from sampfx.io.results import pair_results, read_results
+from sampfx.io.paired_results import pair_results
+from sampfx.io.results import read_results
 
 
 @pytest.fixture

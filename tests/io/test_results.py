@@ -6,8 +6,9 @@ import pytest
 
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations
+from sampfx.io.paired_results import pair_results
 from sampfx.io.result_writing import ResultShards, to_records, write_results
-from sampfx.io.results import pair_results, read_results
+from sampfx.io.results import read_results
 from sampfx.structures.masks import CompactMasks
 
 DENSE = np.stack([np.eye(5, 7, dtype=bool), np.eye(5, 7, 4, dtype=bool)])

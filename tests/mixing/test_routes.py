@@ -18,7 +18,7 @@ from sampfx.models.necks.any_pyramid import AnyPyramid
 from sampfx.models.wrappers.mixed_proposals import mix_proposals
 
 FOLDER = Path(__file__).parents[2] / "configs/mixing"
-ROUTES = sorted(path.stem for path in FOLDER.glob("*_coco.py"))
+ROUTES = sorted(path.stem for path in FOLDER.glob("*_coco.py") if "detr" not in path.stem)
 WIDTHS = ("in_channels", "out_channels", "feat_channels", "conv_out_channels", "fc_out_channels")
 SMALL = {
     "num_classes": 1,

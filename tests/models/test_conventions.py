@@ -70,6 +70,7 @@ FIELDS = {
     },
     "SAM2Encoder": {"repo": "", "revision": ""},
     "SuperpixelAttentionMask": DETECTOR | REFINED,
+    "TimmLogoClassifier": {"num_classes": 1, "name": "test_resnet"},
     "TiledDetector": {
         "detector": "AttentionMask",
         "tiling": {"size": 64, "pipeline": []},

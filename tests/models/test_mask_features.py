@@ -18,7 +18,7 @@ def test_features_are_means_inside_and_beside_each_mask_of_its_own_image():
     masks = WindowMasks(boxes, torch.arange(2), zeros, torch.full((2,), 0.5), logits)
 
     found = pool_features(images, stages, Pyramid(stages[2:], [8], stages[1], 4), masks)
-    assert found.widths == [1] * 6
+    assert found.widths == [1] * 5
     inside, beside = found.appearance[:, :4], found.appearance[:, 4]
     assert torch.allclose(inside, torch.tensor([[1.0], [2.0]]).expand(2, 4), atol=0.01)
     assert beside.abs().max() < 0.01

@@ -19,14 +19,13 @@ import sampfx
 from sampfx.io.annotations import read_annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
-from sampfx.models.backbones.sam2_decoder import CANVAS, STRIDE, Decoder
+from sampfx.models.backbones.sam2_decoder import CANVAS, STRIDE, Decoder, single_masks
+from sampfx.models.transfers import upload
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches
 
 SAM = {"repo": "facebook/sam2.1-hiera-tiny", "revision": "de431c4043854a71d8101e17995dfe596bf101a5"}
 MEAN, STD = np.float32([123.675, 116.28, 103.53]), np.float32([58.395, 57.12, 57.375])
-# SAM 2 prefers the best of its three other masks to a single one that is less stable.
-MIN_STABILITY, STABILITY_LOGIT = 0.98, 0.05
 
 
 class Sam:
@@ -40,11 +39,9 @@ class Sam:
         height, width = rgb.shape[:2]
         pixels = (cv2.resize(rgb, (CANVAS, CANVAS)) - MEAN) / STD
         maps = self.encoder(torch.from_numpy(pixels).permute(2, 0, 1)[None].to(self.device))
-        prompts = torch.tensor(boxes * CANVAS / np.float32([width, height] * 2), device=self.device)
-        _, logits, ious = self.decoder(maps, prompts, CANVAS // STRIDE)
-        inner, outer = ((logits[:, 0] > n * STABILITY_LOGIT).sum((1, 2)) for n in (1, -1))
-        chosen = torch.where(inner >= MIN_STABILITY * outer, 0, 1 + ious[:, 1:].argmax(1))
-        logits = logits[torch.arange(len(boxes)), chosen].float().cpu().numpy()
+        prompts = upload(boxes * CANVAS / np.float32([width, height] * 2), maps[0])
+        logits = single_masks(*self.decoder(maps, prompts, CANVAS // STRIDE)[1:])[0]
+        logits = logits.float().cpu().numpy()
         return CompactMasks.paste(logits, [[0, 0, width, height]] * len(boxes), height, width)
 
 

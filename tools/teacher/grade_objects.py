@@ -10,8 +10,9 @@ from collections import defaultdict
 import numpy as np
 
 from sampfx.io.annotations import read_annotations
+from sampfx.io.paired_results import pair_results
 from sampfx.io.result_writing import to_records, write_results
-from sampfx.io.results import pair_results, read_results
+from sampfx.io.results import read_results
 from sampfx.ops.boxes import sides
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import outline_lengths

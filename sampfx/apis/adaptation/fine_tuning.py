@@ -7,12 +7,14 @@ from typing import Any
 
 import torch
 from mmdet.structures import DetDataSample, SampleList
+from mmengine import DefaultScope
 from mmengine.model import BaseModel
 from mmengine.structures import InstanceData
 from torch import Tensor
 from torch.utils.data import Dataset
 
 from sampfx.apis.adaptation.views import View
+from sampfx.caller_state import keeping_process_settings
 from sampfx.datasets.lazy_masks import LazyMasks
 from sampfx.datasets.proposal_dataset import OBJECT_METAINFO
 from sampfx.engine.runner import SampfxRunner
@@ -73,6 +75,8 @@ class _Views(Dataset):
         return {"inputs": view.prepared["inputs"], "data_samples": sample}
 
 
+@keeping_process_settings()
+@DefaultScope.overwrite_default_scope("mmdet")
 def fine_tune(heads: Heads, views: Sequence[View], steps: int, folder: Path) -> None:
     """Train in place, on one view a step. The runner keeps its log in the folder."""
     linear, device = {"type": "LinearLR", "by_epoch": False}, next(heads.parameters()).device
@@ -90,7 +94,7 @@ def fine_tune(heads: Heads, views: Sequence[View], steps: int, folder: Path) -> 
             {**linear, "start_factor": 1, "end_factor": 0.05, "end": steps},
         ],
         default_hooks={"checkpoint": None, "logger": None},
-        default_scope="mmdet",
+        default_scope=None,
         log_level="ERROR",
         randomness={"seed": 0},
     )

@@ -19,12 +19,12 @@ COMPONENTS = 160
 WANTED_CENTRES, UNWANTED_CENTRES = 128, 192
 # The IoUs between which a mask goes from wrong to right. Up to a high one, so that a clump that
 # passes for its largest member ranks below that member's own mask.
-FITTING_IOUS = 0.45, 0.9
+FITTING_IOUS = 0.5, 1.0
 # Likewise for the share of a mask that lies on objects.
 COVERED_SHARES = 0.3, 0.7
 # Penalties on the squared weights, for one view of each photograph. The proposal's own score says
 # much about the fit, so that regression starts from it and may move less.
-PENALTIES = {"covered": 0.01, "fits": 0.3, "classes": 0.003}
+PENALTIES = {"covered": 0.02, "fits": 1.3, "classes": 0.003}
 SCORE_WEIGHT = 1.3
 # The spread of each measure and the size of the constant term, beside the kernel's terms.
 MEASURE_SCALE, CONSTANT = 0.1, 3.0

@@ -1,4 +1,4 @@
-"""From views to weights: fit the classifier, and fine-tune the detector if that tests better."""
+"""From views to weights: fit the classifier, and fine-tune the detector unless that tests worse."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,8 +21,9 @@ from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.proposal_classifier import ProposalClassifier
 
 FOLDS = 5
-# Fine-tuning is tried below this F1, and kept if it adds so much.
-GOOD_F1, LEAST_GAIN = 0.95, 0.01
+# Fine-tuning is tried below this F1. It nearly always helps, and a few objects measure that only
+# roughly, so it is kept unless it loses so much.
+GOOD_F1, LEAST_GAIN = 0.95, -0.05
 # Of each of its two trainings.
 STEPS_PER_VIEW, LEAST_STEPS, MOST_STEPS = 5, 100, 400
 

@@ -26,7 +26,7 @@ THRESHOLDS = np.geomspace(0.03, 0.9, 50)
 # F1 is averaged over thresholds within about this factor, since a few objects make it jagged.
 SMOOTHING = 1.35
 # The threshold is drawn towards a usual one, which counts as much as so many photographs.
-USUAL_THRESHOLD, USUAL_WORTH = 0.15, 5
+USUAL_THRESHOLD, USUAL_WORTH = 0.18, 5
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,8 @@ class Expectation:
     """What cross-validation found at a threshold. A match needs an IoU of 0.5.
 
     Attributes:
-        class_accuracy: Among the objects that were found; None if there is only one class.
+        class_accuracy: Among the found objects whose class another photograph shows too. None if
+            there are none, or only one class.
     """
 
     threshold: float
@@ -58,7 +59,7 @@ def cross_validate(
         blank, replay = np.zeros((image.height, image.width), np.uint8), partial(_replay, own, head)
         detections = replay([blank])[0] if tiler is None else tiler(blank, replay)
         columns.append(_judge(examples, image, detections))
-    scores, hits, right = np.hstack(columns)
+    scores, hits, right, taught = np.hstack(columns)
 
     def f1_at(threshold: float) -> float:
         kept = scores >= threshold
@@ -70,13 +71,13 @@ def cross_validate(
     chosen = np.average([best, np.log(USUAL_THRESHOLD)], weights=[len(heads), USUAL_WORTH])
     threshold = round(float(np.exp(chosen)), 3)
     kept = scores >= threshold
-    count, named = float(hits[kept].sum()), float(right[kept].sum())
+    count, judged = float(hits[kept].sum()), kept & (taught > 0) & (len(examples.classes) > 1)
     return Expectation(
         threshold,
         precision=count / max(int(kept.sum()), 1),
         recall=count / examples.object_count,
         f1=f1_at(threshold),
-        class_accuracy=named / max(count, 1) if len(examples.classes) > 1 else None,
+        class_accuracy=float(right[judged].mean()) if judged.any() else None,
     )
 
 
@@ -95,15 +96,20 @@ def _replay(
 
 
 def _judge(examples: Examples, image: AnnotatedImage, found: Detections) -> np.ndarray:
-    """(3, K): each chosen mask's score, whether it finds an object, and with the right class."""
+    """(4, K): scores; whether each finds an object; its class; and one that could be learnt."""
     assert found.masks is not None
     kept, masks = choose_objects(found.masks, found.scores, THRESHOLDS[0])
     chosen = ImageProposals(image, found.scores[kept], masks, masks.boxes)
     matches = chosen.match(examples.has_masks)
     ranks = matches.overlaps[matches.kind].match([~image.crowds], [MIN_IOU])[0, 0]
     takers = chosen.order[ranks[ranks != UNMATCHED]]
-    hits, right = np.zeros((2, len(kept)), bool)
+    hits, right, taught = np.zeros((3, len(kept)), bool)
+    labels = examples.labels(image)[ranks != UNMATCHED]
+    others = np.concatenate(
+        [examples.labels(item) for item in examples.images if item is not image]
+    )
     hits[takers] = True
-    right[takers] = found.labels[kept][takers] == examples.labels(image)[ranks != UNMATCHED]
+    right[takers] = found.labels[kept][takers] == labels
+    taught[takers] = np.isin(labels, others[others >= 0])
     counted = hits | ~on_a_crowd(chosen, examples.has_masks)
-    return np.stack([chosen.scores, hits, right])[:, counted]
+    return np.stack([chosen.scores, hits, right, taught])[:, counted]

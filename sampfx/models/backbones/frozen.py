@@ -1,5 +1,6 @@
 """A pretrained backbone that is never trained, never saved, and computed once for each image."""
 
+import logging
 import threading
 from collections.abc import Callable
 from functools import cached_property
@@ -11,6 +12,7 @@ import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
 from mmdet.structures import SampleList
+from mmengine.logging import MMLogger
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
@@ -51,7 +53,7 @@ class FrozenBackbone(BaseModule):
         super().__init__()
         backbone = {**backbone, "init_cfg": init_cfg} if init_cfg else backbone
         network = MODELS.build(backbone)
-        network.init_weights()
+        _init_quietly(network)
         network.requires_grad_(False).eval()
         self.__dict__["network"] = network
         self.settings = {key: value for key, value in backbone.items() if key != "folder"}
@@ -125,6 +127,17 @@ class FrozenBackbone(BaseModule):
                 self.network.to(dtype)
         with torch.autocast(images.device.type, enabled=False):
             return tuple(self.network(images.to(dtype)))
+
+
+def _init_quietly(network: BaseModule) -> None:
+    """mmengine would log three lines for each tensor, also where a model is only used."""
+    logger = MMLogger.get_current_instance()
+    level = logger.level
+    logger.setLevel(max(level, logging.WARNING))
+    try:
+        network.init_weights()
+    finally:
+        logger.setLevel(level)
 
 
 def _as_tensor(settings: dict) -> Tensor:

@@ -23,6 +23,8 @@ from sampfx.ops.boxes import sides
 STRIDE, CANVAS, HEADS = 16, 1024, 8
 CROPS = (10, 14, 20, 28, 40, 64)  # sides in tokens
 TOKENS_AT_A_TIME = 6000
+# A mask is stable if it keeps this share of its area between two logits so far from 0.
+MIN_STABILITY, STABILITY_LOGIT = 0.98, 0.05
 
 
 class Decoder:
@@ -190,6 +192,14 @@ class Decoder:
     def _norm(self, name: str, tokens: Tensor, eps: float = 1e-5) -> Tensor:
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
         return F.layer_norm(tokens, weight.shape, weight, bias, eps)
+
+
+def single_masks(logits: Tensor, ious: Tensor) -> tuple[Tensor, Tensor]:
+    """Of each prompt's four answers the first, or the best other if that is unstable, as in SAM."""
+    inner, outer = ((logits[:, 0] > sign * STABILITY_LOGIT).sum((1, 2)) for sign in (1, -1))
+    chosen = torch.where(inner >= MIN_STABILITY * outer, 0, 1 + ious[:, 1:].argmax(1))
+    rows = torch.arange(len(chosen), device=chosen.device)
+    return logits[rows, chosen], ious[rows, chosen]
 
 
 def _by_token(cells: Tensor, halvings: int) -> Tensor:

@@ -35,8 +35,8 @@ class ReversePyramid(ResidualPyramid):
         super().__init__(levels, in_channels, **kwargs)
         if 8 not in levels:
             raise InputError(f"ReversePyramid makes the level 8, but the levels are {list(levels)}")
-        self.lateral = nn.Conv2d(in_channels[1], in_channels[1], 3, padding=1)
-        self.reverse = nn.ConvTranspose2d(in_channels[2], in_channels[1], 2, stride=2)
+        self.lateral = nn.Conv2d(self.widths[1], self.widths[1], 3, padding=1)
+        self.reverse = nn.ConvTranspose2d(self.widths[2], self.widths[1], 2, stride=2)
 
     def _own_maps(self, stages: Sequence[Tensor]) -> dict[int, Tensor]:
         height, width = stages[1].shape[2:]

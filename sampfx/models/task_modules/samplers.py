@@ -45,20 +45,31 @@ class NegativeCellSampler:
 @TASK_UTILS.register_module()
 @dataclass
 class NearMissSampler:
-    """The papers' windows: so many positives, near misses and plain background."""
+    """The papers' windows: so many positives, near misses and plain background.
+
+    Attributes:
+        balance: From 0, which draws all windows alike, to 1, which draws all levels alike.
+    """
 
     positives: int = 64
     near_misses: int = 32
     background: int = 16
+    balance: float = 0.0
 
     def sample(self, proposed: Samples, objects: Objects, assigner: Any) -> Samples:
         found = assigner.assign(proposed.boxes, objects)
-        plain = (found.gt_indices < 0) & ~found.near_misses
+        positive, worth = found.gt_indices >= 0, np.append(objects.worth, 1)[found.gt_indices]
+
+        def drawn(allowed: np.ndarray, count: int) -> np.ndarray:
+            rivals = np.bincount(proposed.levels, allowed)[proposed.levels].clip(min=1)
+            return draw(allowed, count, worth / rivals**self.balance)
+
+        plain = ~positive & ~found.near_misses
         negatives = np.append(
-            draw(found.near_misses, self.near_misses), draw(plain, self.background)
+            drawn(found.near_misses, self.near_misses), drawn(plain, self.background)
         )
         negatives = negatives[~objects.in_crowd(proposed.boxes[negatives])]
-        chosen = np.append(draw(found.gt_indices >= 0, self.positives), negatives)
+        chosen = np.append(drawn(positive, self.positives), negatives)
         levels = proposed.levels[chosen]
         return Samples.of(proposed.boxes[chosen], found.gt_indices[chosen], levels=levels)
 

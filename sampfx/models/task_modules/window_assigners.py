@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from mmdet.registry import TASK_UTILS
+from numba import njit
 
 from sampfx.ops.boxes import box_iou, centres, enlarged, sides
 from sampfx.structures.objects import Objects
@@ -36,22 +37,31 @@ class CentredWindowAssigner:
     centre_tolerance: float = 1.25
 
     def assign(self, windows: np.ndarray, objects: Objects) -> Assignment:
-        gt_indices, misses = np.full(len(windows), -1), np.zeros(len(windows), bool)
-        cells, middles = sides(windows) / WINDOW_CELLS, centres(windows)
-        nearest = np.full(len(windows), np.inf)
-        for g, box in enumerate(objects.boxes):
-            (x, y), (width, height) = (
-                (np.abs(centres(box) - middles) / cells).T,
-                (sides(box) / cells).T,
-            )
-            distance, longer = np.maximum(x, y), np.maximum(width, height)
-            centred = distance <= self.centre_tolerance
-            fits = (longer >= self.fit[0]) & (longer <= self.fit[1])
-            contained = np.maximum(2 * x + width, 2 * y + height) <= WINDOW_CELLS
-            wins = centred & fits & contained & (x * x + y * y < nearest)
-            gt_indices[wins], nearest[wins] = g, (x * x + y * y)[wins]
-            misses |= centred | (fits & (distance <= WINDOW_CELLS / 2))
+        places = [np.hstack([centres(b), sides(b)], dtype=float) for b in (windows, objects.boxes)]
+        gt_indices, misses = _centred(*places, *map(float, (*self.fit, self.centre_tolerance)))
         return Assignment(gt_indices, np.full(len(windows), -1), misses & (gt_indices < 0))
+
+
+@njit(cache=True, nogil=True)
+def _centred(
+    windows: np.ndarray, boxes: np.ndarray, low: float, high: float, tolerance: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Windows and boxes are given by their centres and sides."""
+    gt_indices, misses = np.full(len(windows), -1), np.zeros(len(windows), np.bool_)
+    for n in range(len(windows)):
+        across, down, nearest = windows[n, 2] / WINDOW_CELLS, windows[n, 3] / WINDOW_CELLS, np.inf
+        for g in range(len(boxes)):
+            x = abs(boxes[g, 0] - windows[n, 0]) / across
+            if x > max(WINDOW_CELLS / 2, tolerance):
+                continue
+            y = abs(boxes[g, 1] - windows[n, 1]) / down
+            width, height = boxes[g, 2] / across, boxes[g, 3] / down
+            centred, fits = max(x, y) <= tolerance, low <= max(width, height) <= high
+            contained = max(2 * x + width, 2 * y + height) <= WINDOW_CELLS
+            if centred and fits and contained and x * x + y * y < nearest:
+                gt_indices[n], nearest = g, x * x + y * y
+            misses[n] |= centred or (fits and max(x, y) <= WINDOW_CELLS / 2)
+    return gt_indices, misses
 
 
 @TASK_UTILS.register_module()

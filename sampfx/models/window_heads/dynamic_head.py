@@ -6,7 +6,6 @@ Shapes: N windows of 10 x 10 cells; masks of M x M; G objects.
 from collections.abc import Sequence
 from typing import Any, cast
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS, TASK_UTILS
@@ -15,7 +14,7 @@ from torch import Tensor, nn
 from sampfx.errors import InputError
 from sampfx.models.building import SIGMOID_LOSS, build_component
 from sampfx.models.layers import ResidualBlock, zeroed
-from sampfx.models.ranking import blend_scores, quality_factors
+from sampfx.models.ranking import blend_scores, mask_ious, quality_factors, recall_gains
 from sampfx.models.transfers import upload
 from sampfx.models.window_heads.base import BaseWindowHead, Positives
 from sampfx.ops.boxes import sides
@@ -162,15 +161,9 @@ class DynamicWindowHead(BaseWindowHead):
         count, size = len(positives), self.mask_size
         logits, shares = logits[:count], upload(positives.shares(objects, size), logits)
 
-        # The objects' areas in cells, with the parts that their windows cut off.
-        areas = positives.lookup(objects, "areas") * size**2 / sides(positives.boxes).prod(1)
-        known = upload(np.column_stack([areas, quality_factors(positives, objects)]), logits)
-        hard = logits > 0
-        shared = (shares * hard).sum((1, 2))
-        ious = shared / (known[:, 0] + hard.sum((1, 2)) - shared).clamp(min=1e-6)
-        # What the mask adds to the average recall, which counts IoUs from 0.5 to 0.95.
-        gains = ((ious[:, None] - 0.4) / 0.55).clamp(0, 1)
-        targets = F.pad(gains * known[:, 1:], (0, 0, 0, len(samples) - count))
+        ious = mask_ious(logits, shares, positives, objects)
+        gains = recall_gains(ious)[:, None] * upload(quality_factors(positives, objects), logits)
+        targets = F.pad(gains, (0, 0, 0, len(samples) - count))
 
         # The constants keep an image with one object from outweighing a crowded one.
         masks, judged = count + 4 * len(objects), len(samples) + 8 * len(objects)

@@ -14,6 +14,7 @@ from mmdet.registry import MODELS, TASK_UTILS
 from torch import Tensor, nn
 
 from sampfx.models.building import SIGMOID_LOSS, build_component
+from sampfx.models.ranking import mask_ious, recall_gains
 from sampfx.models.transfers import upload
 from sampfx.models.window_heads.base import BaseWindowHead, Positives
 from sampfx.ops.boxes import sides
@@ -26,12 +27,16 @@ Reader = Callable[[Windows], Tensor]
 
 @MODELS.register_module()
 class WindowHead(BaseWindowHead):
-    """Fully connected layers on windows that are normalised together, image by image.
+    """Fully connected layers on windows. The defaults are the papers'.
 
     Args:
         channels: C. Levels of equal width share the convolution that gives it.
         objectness_positives: How many of an image's positives objectness learns from.
         loss_size: Masks are enlarged to this for their loss.
+        standardise: Normalise each image's windows together.
+        mask_relu: Between the two mask layers.
+        learns_quality: A positive's objectness is its mask's quality times its object's worth,
+            where the papers' is 1.
     """
 
     margin = WINDOW_CELLS / 6
@@ -52,6 +57,9 @@ class WindowHead(BaseWindowHead):
         dropout: float = 0.5,
         objectness_positives: int = 32,
         loss_size: int = 160,
+        standardise: bool = True,
+        mask_relu: bool = False,
+        learns_quality: bool = False,
         assigner: dict | None = None,
         sampler: dict | None = None,
         loss_cls: dict | None = None,
@@ -61,6 +69,7 @@ class WindowHead(BaseWindowHead):
     ) -> None:
         super().__init__(**kwargs)
         self.objectness_positives, self.loss_size = objectness_positives, loss_size
+        self.standardise, self.learns_quality = standardise, learns_quality
         self.assigner = build_component(TASK_UTILS, assigner, type="CentredWindowAssigner")
         self.sampler = build_component(TASK_UTILS, sampler, type="NearMissSampler")
         self.loss_cls, self.loss_foreground, self.loss_mask = (
@@ -81,7 +90,8 @@ class WindowHead(BaseWindowHead):
         )
         self.foreground = nn.Linear(features, WINDOW_CELLS**2)
         first, last = nn.Linear(features, mask_width), nn.Linear(mask_width, mask_size**2)
-        self.mask = nn.Sequential(first, last, nn.Unflatten(1, (mask_size, mask_size)))
+        layers = [first, nn.ReLU(), last] if mask_relu else [first, last]
+        self.mask = nn.Sequential(*layers, nn.Unflatten(1, (mask_size, mask_size)))
         # The loss is a mean over all pixels, so SGD moves the last layer only if its input is
         # large.
         nn.init.normal_(first.weight, std=8 / features**0.5)
@@ -109,11 +119,16 @@ class WindowHead(BaseWindowHead):
         # The samples are in the order of their images, so this is a positive's rank in its own.
         ranks = np.arange(count) - np.searchsorted(positives.images, positives.images)
         judged = np.append(ranks < self.objectness_positives, np.ones(len(samples) - count))
-        known = upload(np.stack([samples.gt_indices >= 0, judged], 1), logits)
+        targets, weights = upload(np.stack([samples.gt_indices >= 0, judged], 1), logits).chunk(
+            2, 1
+        )
         filled = upload(box_shares(positives.lookup(objects, "boxes"), positives.boxes), logits)
         shares = upload(positives.shares(objects, self.loss_size), logits)
+        if self.learns_quality:
+            gains = recall_gains(mask_ious(enlarged[:, 0], shares, positives, objects))
+            targets[:count, 0] = gains * upload(positives.lookup(objects, "worth"), gains)
         losses = {
-            "loss_objectness": self.loss_cls(objectness, *known.chunk(2, 1), max(judged.sum(), 1)),
+            "loss_objectness": self.loss_cls(objectness, targets, weights, max(judged.sum(), 1)),
             "loss_foreground": self.loss_foreground(foreground, filled, None, filled.numel() or 1),
             "loss_mask": self.loss_mask(enlarged[:, 0], shares, None, shares.numel() or 1),
         }
@@ -124,6 +139,8 @@ class WindowHead(BaseWindowHead):
         """Reads (N, 10, 10, C) cells, standardised over those of these windows in their image."""
         maps = [self.reductions[str(int(item.shape[1]))](item) for item in pyramid.maps]
         reduced = replace(pyramid, maps=maps)
+        if not self.standardise:
+            return lambda part: reduced.read(part, WINDOW_CELLS)
 
         def moments(part: Windows) -> list[Tensor]:
             cells = reduced.read(part, WINDOW_CELLS)

@@ -1,2 +1,1 @@
-# This set-up keeps its five.
 _base_ = "./refined.py"

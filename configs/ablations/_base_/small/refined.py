@@ -1,20 +1,18 @@
-# Only the refinement learns, on the masks of the finished coarse model. It always learns on FH,
-# so the rows of all superpixel methods share one training.
-_base_ = "./coarse.py"
+# Minutes on one core: a new refinement learns on the coarse masks of attentionmask-r34. Every
+# superpixel method runs with its default parameters.
+_base_ = "../../../superpixel_attentionmask/attentionmask-r34.py"
 
-fh = dict(method="fh", counts=[4000, 1000])
+shipped = dict(type="Pretrained", checkpoint="sampfx://attentionmask-r34")
+load_from = None
 model = dict(
-    type="SuperpixelAttentionMask",
-    superpixels=fh,
-    superpixel_maps=[0, 0, 1, 1, 1],
-    refinement_head=dict(type="SuperpixelRefinementHead", channels=32, hidden=[32, 32, 32]),
-    refinement_only=True,
+    backbone=dict(cache_in_eval=True),
+    neck=dict(init_cfg=dict(shipped, prefix="neck.")),
+    soam_head=dict(init_cfg=dict(shipped, prefix="soam_head.")),
+    window_head=dict(init_cfg=dict(shipped, prefix="window_head.", _delete_=True)),
+    superpixels=dict(_delete_=True, method="fh", counts=_base_.fh_superpixels.counts),
     test_cfg=dict(keep_superpixels=True),
 )
-trained_first = {"load_from": "{{fileDirname}}/coarse.py"}
-train_with = {"model.superpixels": fh}
-
-steps = 300
-train_cfg = dict(max_iters=steps)
-optim_wrapper = dict(optimizer=dict(lr=5e-3))
-param_scheduler = [dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.02)]
+train_dataloader = dict(dataset=dict(model_labels=None, model_outlines=None))
+val_dataloader = val_evaluator = val_cfg = None
+test_evaluator = dict(boundaries=True)
+train_cfg = dict(max_iters=300)

@@ -1,0 +1,3 @@
+_base_ = "../logo-detector_r50_logos.py"
+
+model = dict(classifier=dict(type="TimmLogoClassifier", name="resnet50"))

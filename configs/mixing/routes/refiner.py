@@ -1,0 +1,3 @@
+_base_ = "./longer.py"
+
+model = dict(type="RefinedDetector", detector="MaskRCNN")

@@ -12,8 +12,10 @@ from mmdet.registry import DATASETS, MODELS
 from mmengine import DefaultScope
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import build_optim_wrapper
+from safetensors.torch import load_file
 
 from sampfx.apis.ablation.plan import plan_rows
+from sampfx.apis.shipped_models import find_model
 from sampfx.io.label_maps import write_label_map
 
 ABLATIONS = Path(__file__).parent.parent / "configs/ablations"
@@ -109,10 +111,15 @@ def test_the_rows_of_a_table_differ_and_only_post_processing_shares_a_training(t
     assert len(trainings) == (1 if table == "table5_10" else len(rows))
 
 
-def test_the_small_set_up_trains_one_refinement_for_all_superpixels(work_dir, monkeypatch):
+@pytest.mark.parametrize("name", ["4_5/2_fastmask", "4_5/3_8-192", "4_2/1_split", "5_9/2_etps"])
+def test_the_small_set_up_starts_from_the_shipped_weights(name, work_dir, monkeypatch):
     monkeypatch.setenv("SAMPFX_ABLATION_SETUP", "small")
-    names = "5_10/1_none", "5_9/2_etps", "5_8/4_fh-half-true-edges", "7_3/2_deepfh", "4_2/1_split"
-    *refined, coarse = plan_rows([ABLATIONS / f"table{name}.py" for name in names], work_dir)
+    (row,) = plan_rows([ABLATIONS / f"table{name}.py"], work_dir)
+    model = MODELS.build(row.training.config.model)
 
-    assert len({row.training.folder for row in refined}) == 1
-    assert refined[0].training.config.load_from == str(coarse.training.checkpoint)
+    model.init_weights()
+
+    shipped = load_file(find_model("attentionmask-r34")[1])
+    for key, weight in model.state_dict().items():
+        if key.startswith(("neck.", "window_head.")):
+            assert torch.equal(weight, shipped[key].float()), key

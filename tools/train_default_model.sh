@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Train sampfx-tiny from nothing, sampfx-fast from it, and attentionmask-r34 on its labels.
+# Train sampfx-tiny from nothing, sampfx-fast from it, and attentionmask-r34 with that as teacher.
 # Run it again to go on after an interruption.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -41,5 +41,9 @@ train sampfx-tiny_coarse_coco-subset 11000
 train sampfx-tiny_large-objects_coco-subset 3000
 ship sampfx-tiny 1200
 ship sampfx-fast 6000
+"$python" -m sampfx propose --model "$work/sampfx-fast.safetensors" --top 80 --no-pictures \
+    --annotations "$annotations" -o "$work/fast_labels"
+unless fast_labels.json teacher/grade_objects.py "$annotations" "$work/fast_labels.json" \
+    "$work/fast_labels/proposals.json" --scores 0.1 0.35
 train attentionmask-r34_coarse_coco-subset 16000
 ship attentionmask-r34 600

@@ -1,5 +1,5 @@
 # The coarse masks of attentionmask-r34: the papers' architecture with narrow heads on a frozen
-# ResNet-34. It learns from the default model's model-labelled objects too.
+# ResNet-34. It also learns from objects that sampfx-fast has model-labelled.
 _base_ = [
     "../_base_/models/attentionmask_r34.py",
     "../_base_/datasets/lvis_subset.py",
@@ -20,7 +20,7 @@ model = dict(
     window_head=dict(
         channels=32,
         objectness_widths=(256, 256),
-        mask_width=512,
+        mask_width=384,
         mask_relu=True,
         standardise=False,
         dropout=0.1,
@@ -53,8 +53,7 @@ train_dataloader = dict(
     dataset=dict(
         pipeline=train_pipeline,
         fit_to_boxes=True,
-        model_outlines=work_dirs + "/grid_labels/outlines.json",
-        model_labels=work_dirs + "/model_labels.json",
+        model_labels=work_dirs + "/fast_labels.json",
     ),
 )
 val_dataloader = dict(num_workers=0, dataset=dict(fit_to_boxes=True))

@@ -7,13 +7,19 @@ import torch
 from mmengine.optim import OptimWrapper
 from mmengine.registry import OPTIM_WRAPPERS
 
+from sampfx.models.precision import fast_dtype
+
 
 @OPTIM_WRAPPERS.register_module()
 class BFloat16OptimWrapper(OptimWrapper):
-    """Runs the forward pass under bfloat16 autocast, whose range needs no loss scaling."""
+    """Runs the forward pass under bfloat16 autocast, whose range needs no loss scaling.
+
+    Hardware that would only emulate bfloat16, many times more slowly, computes in float32.
+    """
 
     @contextmanager
     def optim_context(self, model: torch.nn.Module) -> Iterator[None]:
         device = next(model.parameters()).device
-        with super().optim_context(model), torch.autocast(device.type, torch.bfloat16):
+        is_native = fast_dtype(device) == torch.bfloat16
+        with super().optim_context(model), torch.autocast(device.type, torch.bfloat16, is_native):
             yield

@@ -113,6 +113,12 @@ class _Resumable:
 class ResumableIterLoop(_Resumable, IterBasedTrainLoop):
     """`IterBasedTrainLoop`, with its arguments."""
 
+    def run(self) -> Any:
+        # OneDL's fork of mmengine would skip in the sampler, where `_batches` does so already.
+        batches = self.dataloader_iterator
+        batches.skip_iter = lambda steps: [next(batches) for _ in range(steps)]
+        return super().run()
+
     def _batches(self) -> Iterator:
         done = self._iter
         yield from repeat(None, done)  # which mmengine takes and throws away

@@ -144,8 +144,9 @@ def read_weights(path: PathLike, map_location: Any = "cpu") -> dict[str, Any]:
 
 def read_torch_file(path: PathLike, map_location: Any = "cpu") -> Any:
     """`torch.load` for tensors, plain values and mmengine's logs; anything else is refused."""
-    import sampfx.upstream.safe_globals  # noqa: F401
+    from sampfx.upstream.safe_globals import allow_training_logs
 
+    allow_training_logs()
     try:
         file = Path(path).expanduser().open("rb")
     except (FileNotFoundError, IsADirectoryError):

@@ -34,5 +34,10 @@ def _harmless_globals() -> list[Any]:
     return allowed
 
 
-if torch.__version__ >= "2.6":
-    torch.serialization.add_safe_globals(_harmless_globals())
+def allow_training_logs() -> None:
+    """Call it before a load: any `torch.serialization.safe_globals` block forgets what it names."""
+    if torch.__version__ >= "2.6":
+        torch.serialization.add_safe_globals(_harmless_globals())
+
+
+allow_training_logs()

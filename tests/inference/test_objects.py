@@ -28,7 +28,7 @@ def chosen(scored, **limits):
     ("scored", "objects"),
     [
         pytest.param({LEFT: 0.8, (21, 20, 60, 61): 0.7}, {LEFT}, id="a copy"),
-        pytest.param({BOTH: 0.8, LEFT: 0.35, RIGHT: 0.3}, {BOTH}, id="parts"),
+        pytest.param({BOTH: 0.8, LEFT: 0.3, RIGHT: 0.25}, {BOTH}, id="parts"),
         pytest.param({BOTH: 0.8, LEFT: 0.75}, {BOTH}, id="one good part"),
         pytest.param({BOTH: 0.8, LEFT: 0.7, RIGHT: 0.65}, {LEFT, RIGHT}, id="a clump"),
         pytest.param({(1, 1, 199, 150): 0.8, LEFT: 0.5}, {LEFT}, id="a background"),
@@ -51,6 +51,20 @@ def test_a_lone_object_needs_little_and_an_empty_image_has_none():
 def test_what_holds_a_crowd_gives_way_to_it():
     crowd = {(x, y, x + 6, y + 6): 0.4 for x in range(30, 170, 14) for y in range(30, 170, 14)}
     assert chosen({(20, 20, 180, 180): 0.6, **crowd}) == set(crowd)
+
+
+def test_among_objects_of_one_size_a_mask_of_another_needs_a_higher_score():
+    grid = [(x, y) for x in range(10, 190, 30) for y in (10, 40, 70)]
+    even = {(x, y, x + 12, y + 12): 0.6 for x, y in grid}
+    peer, odd = (20, 120, 32, 132), (100, 110, 170, 180)
+    assert chosen(even | {peer: 0.25, odd: 0.25}) == {*even, peer}
+    assert chosen(even | {odd: 0.6}) == {*even, odd}
+
+
+def test_with_a_learnt_threshold_a_clump_gives_way_to_members_that_promise_more():
+    assert chosen({BOTH: 0.7, LEFT: 0.5, RIGHT: 0.5}, threshold=0.2) == {LEFT, RIGHT}
+    assert chosen({BOTH: 0.7, LEFT: 0.4, RIGHT: 0.3}, threshold=0.2) == {BOTH}
+    assert chosen({BOTH: 0.7, LEFT: 0.5, RIGHT: 0.5}, threshold=0.6) == set()
 
 
 def test_an_object_upon_a_much_larger_one_keeps_its_pixels():

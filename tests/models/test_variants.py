@@ -10,6 +10,7 @@ from sampfx.errors import InputError
 from sampfx.models.backbones.branched_resnet import BranchedResNet, StemResNet
 from sampfx.models.building import build_part
 from sampfx.models.necks.pyramid_variants import DilatedPyramid, ReversePyramid, StemPyramid
+from sampfx.models.necks.residual_pyramid import ResidualPyramid
 from sampfx.models.refinement.variants import WeightingRefinementHead
 from sampfx.models.soams.base import Attention
 from sampfx.models.soams.single_soam import SingleSOAMHead
@@ -48,6 +49,19 @@ def test_the_reverse_connection_reads_conv3_and_conv4_at_an_odd_size():
 
     assert s8.shape == stages[1].shape
     assert stages[1].grad.any() and stages[2].grad.any()
+
+
+@pytest.mark.parametrize("kind", [ResidualPyramid, ReversePyramid])
+def test_adapters_narrow_every_level_and_leave_the_fine_map(kind):
+    levels = [8, 16, 24, 32, 48]
+    stages = BranchedResNet(**BACKBONE | {"levels": levels})(IMAGE)
+    neck = kind(levels, NECK["in_channels"], channels=6, adapter_blocks=2)
+    pyramid = neck(stages)
+    sum(item.sum() for item in pyramid.maps).backward()
+
+    assert neck.channels == [item.shape[1] for item in pyramid.maps] == [6] * 5
+    assert pyramid.fine is stages[0]
+    assert all(adapter[1].weight.grad.any() for adapter in neck.adapters)
 
 
 def test_the_stem_is_conv1_before_its_pooling():

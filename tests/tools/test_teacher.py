@@ -27,7 +27,7 @@ def test_wholes_rank_above_their_parts_and_both_above_the_background(tool):
     }
 
     sure, unsure, doubtful = (
-        grade(filled(*finds.values()), np.full(6, score), labelled) for score in (1, 0.8, 0.3)
+        grade(filled(*finds.values()), np.full(6, worth), labelled) for worth in (1, 0.8, 0)
     )
 
     whole, *parts, speck, sky, bird = sure

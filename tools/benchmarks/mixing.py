@@ -1,4 +1,4 @@
-"""Each route into a small Mask R-CNN, with three seeds, by the configs in configs/mixing/routes.
+"""Each route into one small Mask R-CNN, with three seeds, by the configs in configs/mixing/routes.
 
 Usage: python tools/benchmarks/mixing.py DATA OUT
 
@@ -18,17 +18,9 @@ from sampfx import cli
 from sampfx.engine.runner import SampfxRunner
 from sampfx.resources import mim_folder
 
-# Each route with the one whose weights it starts from.
-STARTS = {
-    "mask-rcnn": None,
-    "longer": "mask-rcnn",
-    "replaced-rpn": "mask-rcnn",
-    "mixed-rpn": "mask-rcnn",
-    "exported": "mask-rcnn",
-    "refiner": "longer",
-    "joint-refinement": "mask-rcnn",
-}
-UNTRAINED, BASELINE = {"refiner"}, "longer"
+# The routes train on from the first detector. The refiner is only put on the baseline.
+FIRST, BASELINE, UNTRAINED = "mask-rcnn", "longer", "refiner"
+ROUTES = [BASELINE, "replaced-rpn", "mixed-rpn", "exported", UNTRAINED, "joint-refinement"]
 
 
 def export_proposals(data: Path, out: Path) -> None:
@@ -49,10 +41,11 @@ def measure(route: str, seed: int, out: Path) -> list[float]:
         config = Config.fromfile(mim_folder() / f"configs/mixing/routes/{route}.py")
         config.update(work_dir=str(folder), experiment_name=folder.name, log_level="WARNING")
         config.randomness.seed = seed
-        if start := STARTS[route]:
-            config.load_from = (out / f"{start}-{seed}/last_checkpoint").read_text()
+        if route != FIRST:
+            start = f"{BASELINE}-{seed}" if route == UNTRAINED else f"{FIRST}-0"
+            config.load_from = (out / start / "last_checkpoint").read_text()
         runner = SampfxRunner.from_cfg(config)
-        if route not in UNTRAINED:
+        if route != UNTRAINED:
             runner.train()
         file.write_text(json.dumps(runner.test()))
     metrics = json.loads(file.read_bytes())
@@ -63,13 +56,14 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--routes", nargs="+", choices=STARTS, default=[*STARTS])
+    parser.add_argument("--routes", nargs="+", choices=ROUTES, default=ROUTES)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     args = parser.parse_args()
     data, out = args.data.resolve(), args.out.resolve()
     os.environ.update(SAMPFX_DATA_ROOT=str(data), SAMPFX_PROPOSALS=str(out))
     if {"mixed-rpn", "exported"} & {*args.routes}:
         export_proposals(data, out)
+    print("The first detector: box AP {:.3f}, mask AP {:.3f}".format(*measure(FIRST, 0, out)))
     found = {name: np.array([measure(name, n, out) for n in args.seeds]) for name in args.routes}
     print("| Route | Box AP | Mask AP | Its least and greatest gain |\n|---|---|---|---|")
     for name, values in found.items():

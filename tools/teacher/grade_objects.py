@@ -17,14 +17,12 @@ from sampfx.ops.boxes import sides
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import outline_lengths
 
-DOUBTFUL, SURE = 0.42, 0.85  # the teacher's scores that are worth nothing, and everything
 PART, BACKGROUND, MIN_WORTH = 0.75, 0.45, 0.2
 MAX_OVERLAP, MIN_AREA = 0.65, 16
 
 
-def grade(masks: CompactMasks, scores: np.ndarray, labelled: CompactMasks) -> np.ndarray:
-    """(N,) the worth of each mask, from 0 to 1."""
-    worth = ((scores - DOUBTFUL) / (SURE - DOUBTFUL)).clip(0, 1)
+def grade(masks: CompactMasks, worth: np.ndarray, labelled: CompactMasks) -> np.ndarray:
+    """Lower the (N,) worth, from 0 to 1, of the masks that are parts or background."""
     background = _is_background(masks)
     wholes = CompactMasks.cat([labelled, masks[~background & (worth > 0.6)]])
     # What is far smaller than the mask around it lies on that, and is no part of it.
@@ -47,6 +45,13 @@ def main() -> None:
     parser.add_argument("annotations", help="of the training set")
     parser.add_argument("output", help="the results file to write")
     parser.add_argument("finds", nargs="+", help="results files of the teacher")
+    parser.add_argument(
+        "--scores",
+        nargs=2,
+        type=float,
+        default=(0.42, 0.85),
+        help="the teacher's that are worth nothing, and everything (default: SAM's)",
+    )
     arguments = parser.parse_args()
     annotations, finds = read_annotations(arguments.annotations), defaultdict(list)
     for path in arguments.finds:
@@ -58,7 +63,8 @@ def main() -> None:
         masks, scores, labelled = CompactMasks.cat(masks), np.concatenate(scores), image.masks()
         new = (masks.iou(labelled).max(1, initial=0) < MAX_OVERLAP) & (masks.areas >= MIN_AREA)
         kept = np.flatnonzero(new)[masks[new].nms(scores[new], MAX_OVERLAP)]
-        worth = grade(masks[kept], scores[kept], labelled[~image.crowds])
+        worth = np.interp(scores[kept], arguments.scores, (0, 1))
+        worth = grade(masks[kept], worth, labelled[~image.crowds])
         good = worth >= MIN_WORTH
         records.append(to_records(image.id, "", worth[good], masks[kept[good]]))
     write_results(arguments.output, records)

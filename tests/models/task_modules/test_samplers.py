@@ -51,6 +51,18 @@ def test_the_papers_windows_come_in_their_three_kinds(objects_of):
     assert not len(sampler.sample(on_crowd, objects, CentredWindowAssigner()))
 
 
+@pytest.mark.parametrize(("balance", "share"), [(0, 0.1), (1, 0.5)])
+def test_balance_draws_a_level_of_few_windows_as_often_as_one_of_many(objects_of, balance, share):
+    boxes, levels = np.tile([0.0, 0, 80, 80], (20, 1)), np.arange(20) // 18
+    windows, objects = (
+        Samples.of(boxes, np.full(20, -1), levels=levels),
+        objects_of((20, 20, 60, 60)),
+    )
+    sampler, assigner = NearMissSampler(1, 0, 0, balance), CentredWindowAssigner()
+    drawn = [sampler.sample(windows, objects, assigner).levels for _ in range(400)]
+    assert np.mean(drawn) == pytest.approx(share, abs=0.06)
+
+
 def test_objects_are_drawn_by_their_worth_however_many_windows_they_have(objects_of):
     boxes = (0, 0, 64, 64), (100, 0, 164, 64), (0, 100, 64, 164)
     objects, windows = objects_of(*boxes, taught={2: 0.5}), proposed((50, boxes[0]))

@@ -7,7 +7,7 @@ model = dict(
     neck=dict(init_cfg=dict(shipped, prefix="neck.")),
     window_head=dict(init_cfg=dict(shipped, prefix="window_head.", _delete_=True)),
 )
-train_dataloader = dict(dataset=dict(model_labels=None, model_outlines=None))
+train_dataloader = dict(dataset=dict(model_labels=None))
 val_dataloader = val_evaluator = val_cfg = None
 
 steps = 600

@@ -12,7 +12,7 @@ model = dict(
     superpixels=dict(_delete_=True, method="fh", counts=_base_.fh_superpixels.counts),
     test_cfg=dict(keep_superpixels=True),
 )
-train_dataloader = dict(dataset=dict(model_labels=None, model_outlines=None))
+train_dataloader = dict(dataset=dict(model_labels=None))
 val_dataloader = val_evaluator = val_cfg = None
 test_evaluator = dict(boundaries=True)
 train_cfg = dict(max_iters=300)

@@ -45,5 +45,5 @@ ship sampfx-fast 6000
     --annotations "$annotations" -o "$work/fast_labels"
 unless fast_labels.json teacher/grade_objects.py "$annotations" "$work/fast_labels.json" \
     "$work/fast_labels/proposals.json" --scores 0.1 0.35
-train attentionmask-r34_coarse_coco-subset 16000
+train attentionmask-r34_coarse_coco-subset 10000
 ship attentionmask-r34 600

@@ -59,7 +59,7 @@ train_dataloader = dict(
 val_dataloader = dict(num_workers=0, dataset=dict(fit_to_boxes=True))
 test_dataloader = dict(num_workers=0)
 
-steps = 16000
+steps = 10000
 train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=steps)
 optim_wrapper = dict(
     optimizer=dict(type="MuonAdamW", lr=3e-3, weight_decay=0.1),
@@ -68,7 +68,7 @@ optim_wrapper = dict(
 )
 param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.05, end=100),
-    dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.01, begin=3000, end=steps),
+    dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.01, begin=2000, end=steps),
 ]
 default_hooks = dict(checkpoint=dict(by_epoch=False, interval=1000))
 log_processor = dict(by_epoch=False)

@@ -22,6 +22,13 @@ def test_a_training_log_is_read_whichever_numpy_wrote_it(tmp_path, module):
     assert log["loss"].statistics("mean") == log["best"] == 2
 
 
+def test_it_is_read_after_another_library_has_allowed_and_forgotten_the_same_types(tmp_path):
+    torch.save(HistoryBuffer([1.0], [1]), tmp_path / "a")
+    with torch.serialization.safe_globals([HistoryBuffer]):
+        pass
+    assert read_torch_file(tmp_path / "a").current() == 1
+
+
 def test_getattr_reaches_only_the_statistics(tmp_path):
     class OtherAttribute:
         def __reduce__(self):

@@ -6,7 +6,7 @@ Shapes: N proposals with (N,) scores, in any order; K objects.
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.inference.object_rule import likely_objects
+from sampfx.inference.object_rule import RULE, likely_objects
 from sampfx.inference.overlaps import MAX_TAKEN, Overlaps
 from sampfx.structures.masks import CompactMasks
 
@@ -61,7 +61,8 @@ def _without_clumps(masks: CompactMasks, chances: np.ndarray) -> np.ndarray:
         members = overlaps.members(best, left[gains[left] > 0])
         if len(members) < 2 or gains[members].sum() <= gains[best]:
             chosen.append(best)
-            left = left[overlaps.apart_from(best, left)]
+            under = overlaps.areas[best] < RULE.upon * overlaps.areas[left]
+            left = left[overlaps.apart_from(best, left) | under]
     return np.array(chosen, np.int64)
 
 

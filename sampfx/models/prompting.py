@@ -117,17 +117,15 @@ class View:
         return CompactMasks.cat([CompactMasks.empty(*self.frame.photo), *drawn]), scores[kept]
 
     @torch.no_grad()
-    def from_boxes(self, boxes: np.ndarray, quickly: bool = False) -> Detections:
-        """The object that fills each of (N, 4) boxes; `quickly` by the window head in any case."""
+    def outline(self, boxes: np.ndarray, quickly: bool) -> tuple[CompactMasks, np.ndarray]:
+        """The mask and the score of the object that fills each of (N, 4) boxes."""
         images, network = self.encoding.images, getattr(self.model.backbone, "network", None)
         has_decoder = isinstance(network, SAM2Encoder) and not quickly
         if has_decoder and (decoder := network.decoder(images.device)):
-            drawn, scores = self._decode(decoder, boxes * self._to_input)
-        else:
-            with self.model.autocast(images):
-                masks = self._segment(upload(boxes * self._to_input, images))
-            drawn, scores = self._draw(masks)
-        return _detections(within_boxes(drawn, boxes), scores)
+            return self._decode(decoder, boxes * self._to_input)
+        with self.model.autocast(images):
+            masks = self._segment(upload(boxes * self._to_input, images))
+        return self._draw(masks)
 
     @torch.no_grad()
     def boxes_at(self, points: np.ndarray) -> np.ndarray:
@@ -139,7 +137,7 @@ class View:
         for place in places:
             over = ((place - middles).abs() <= halves).all(1)
             own = replace(windows, scores=windows.scores.masked_fill(~over, -1))
-            parts.append(model.select(own, WINDOWS_PER_POINT, 1))
+            parts.append(model.select(own, WINDOWS_PER_POINT, 1).best(WINDOWS_PER_POINT, 1))
         with model.autocast(self.encoding.images):
             masks = model.window_head.segment(pyramid, Windows.join(parts, 1))
         places = places.repeat_interleave(len(parts[0]), 0)
@@ -197,17 +195,25 @@ class EncodedPhoto:
     def __repr__(self) -> str:
         return f"EncodedPhoto({self.size[1]}x{self.size[0]} pixels)"
 
-    def from_boxes(self, boxes: np.ndarray, quickly: bool = False) -> Detections:
-        """(N, 4) boxes, each with an area in the photograph. `quickly` is as for a `View`."""
+    def from_boxes(self, boxes: np.ndarray) -> Detections:
+        """(N, 4) boxes, each with an area in the photograph."""
+        masks, scores = self.outline(boxes)
+        return _detections(within_boxes(masks, boxes), scores)
+
+    def outline(self, boxes: np.ndarray, quickly: bool = False) -> tuple[CompactMasks, np.ndarray]:
+        """As `from_boxes`, for boxes that may miss a little: a mask can leave its box, or be empty.
+
+        Args:
+            quickly: Use the window head, even where SAM's decoder is at hand.
+        """
         parts, order = [CompactMasks.empty(*self.size)], [np.zeros(0, np.int64)]
         scores = np.zeros(len(boxes), np.float32)
         for index, view, shift in self._by_view(boxes):
-            found = view.from_boxes(cut_to(boxes[index] - shift, view.frame.photo), quickly)
-            assert found.masks is not None
-            parts.append(found.masks.crop((0, 0, *self.size[::-1]) - shift))
+            own = cut_to(boxes[index] - shift, view.frame.photo)
+            masks, scores[index] = view.outline(own, quickly)
+            parts.append(masks.crop((0, 0, *self.size[::-1]) - shift))
             order.append(index)
-            scores[index] = found.scores
-        return _detections(CompactMasks.cat(parts)[np.concatenate(order).argsort()], scores)
+        return CompactMasks.cat(parts)[np.concatenate(order).argsort()], scores
 
     def from_points(self, points: np.ndarray) -> Detections:
         """(N, 2) points in the photograph."""

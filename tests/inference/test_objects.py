@@ -72,6 +72,11 @@ def test_an_object_upon_a_much_larger_one_keeps_its_pixels():
     assert kept.tolist() == [0, 1] and masks.areas.tolist() == [3100, 100]
 
 
+def test_with_a_learnt_threshold_a_small_object_leaves_the_large_one_under_it():
+    scored = {BOTH: 0.7, (30, 30, 40, 40): 0.8}
+    assert chosen(scored, threshold=0.2) == set(scored)
+
+
 def test_limits_choose_between_a_whole_and_its_parts():
     scored = {BOTH: 0.8, LEFT: 0.7, RIGHT: 0.65, (120, 120, 125, 125): 0.05}
     assert chosen(scored, min_area=1601) == {BOTH}

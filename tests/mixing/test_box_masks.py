@@ -7,6 +7,8 @@ from mmdet.structures import DetDataSample
 from mmengine.structures import InstanceData
 from skimage import draw
 
+from sampfx.models.wrappers.box_masks import BoxMasks
+
 PREPROCESSOR = dict(type="DetDataPreprocessor", mean=[100] * 3, std=[50] * 3, pad_size_divisor=64)
 # In the photograph: an ellipse under two labels, another, and a box outside.
 BOXES = torch.tensor([[60, 10, 120, 50], [60, 10, 120, 50], [10, 40, 50, 80], [200, 0, 220, 9.0]])
@@ -55,3 +57,18 @@ def test_a_detector_of_boxes_gets_a_mask_for_each(config, small_refiner, monkeyp
         assert ((masks & wanted).sum((1, 2)) / (masks | wanted).sum((1, 2))).min() > 0.85
         assert torch.equal(found.bboxes, BOXES * (1 if rescale else 2))
         assert found.labels.tolist() == [0, 1, 2, 3] and list(model.state_dict()) == keys
+
+
+def test_a_sure_box_takes_the_decoder_and_its_mask_may_leave_it(config):
+    truth = np.zeros((180, 280), bool)
+    truth[draw.disk((90, 140), 50)] = True
+    rgb = np.dstack([np.uint8(230 - 200 * truth)] * 3)
+    box_masks, narrow = BoxMasks(config), np.array([[95.0, 40, 185, 140]])
+
+    sure, unsure, repeated = (
+        box_masks(rgb, narrow.repeat(len(scores), 0), np.array(scores)).to_dense()
+        for scores in ([0.9], [0.1], [0.1, 0.9])
+    )
+
+    assert sure[0, :, :95].any() and (sure & truth).sum() / (sure | truth).sum() > 0.9
+    assert (sure != unsure).any() and (repeated == sure).all()

@@ -118,6 +118,19 @@ def test_a_route_trains_and_predicts(name, route, coco, tmp_path):
     assert not [k for k, p in model.named_parameters() if k.startswith(ours) and p.grad is None]
 
 
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("routes/*.py")), ids=lambda path: path.stem)
+def test_a_measured_route_has_the_first_detectors_second_stage(path, small_refiner):
+    def shapes(file):
+        model = Config.fromfile(file).model
+        model.backbone.backbone.init_cfg = None
+        if file.stem == "refiner":
+            model.refinement = small_refiner
+        weights = MODELS.build(model).state_dict()
+        return {key: weights[key].shape for key in weights if key.startswith(("neck", "roi_head"))}
+
+    assert shapes(path) == shapes(FOLDER / "routes/mask-rcnn.py") != {}
+
+
 @pytest.mark.parametrize("name", ["mask-rcnn_r50_fpn_refined_1x", "rtmdet-ins_tiny_refined_300e"])
 @pytest.mark.parametrize("rescale", [True, False])
 def test_the_wrapper_takes_the_plain_checkpoint_and_changes_only_masks(name, rescale, route):

@@ -29,7 +29,7 @@ def export_proposals(data: Path, out: Path) -> None:
             continue
         run, images = str(out / f"{part}-proposals"), str(data / "images")
         listed = ["--annotations", str(data / f"{part}.json")]
-        options = ["--top", "300", "--tile", "0", "--no-refine", "--no-pictures"]
+        options = ["--top", "200", "--tile", "0", "--no-refine", "--no-pictures"]
         cli.main(["propose", images, *listed, *options, "-o", run])
         cli.main(["export", run, *listed, "--images", images, "--format", "mmdet", "-o", str(file)])
 
@@ -42,8 +42,9 @@ def measure(route: str, seed: int, out: Path) -> list[float]:
         config.update(work_dir=str(folder), experiment_name=folder.name, log_level="WARNING")
         config.randomness.seed = seed
         if route != FIRST:
-            start = f"{BASELINE}-{seed}" if route == UNTRAINED else f"{FIRST}-0"
-            config.load_from = (out / start / "last_checkpoint").read_text()
+            start = (BASELINE, seed) if route == UNTRAINED else (FIRST, 0)
+            measure(*start, out)
+            config.load_from = (out / "{}-{}/last_checkpoint".format(*start)).read_text()
         runner = SampfxRunner.from_cfg(config)
         if route != UNTRAINED:
             runner.train()

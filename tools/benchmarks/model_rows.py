@@ -138,7 +138,7 @@ def stages(bench, proposer, run, photos):
     parts = {
         "Decoding and resizing": [(proposer_module, "as_rgb"), (proposer, "prepare")],
         "Encoder, on the photograph": [(model.backbone, "forward_samples")],
-        "Encoder, on the closer look's tiles": [(model.backbone, "forward")],
+        "Encoder, on the closer look's tiles": [(model.backbone, "forward_mixed")],
         "Pyramid": [(model.neck, "forward")],
         "SOAM and choice of windows": [(model, "attend"), (model, "select")],
         "Window head": [(model.window_head, "segment")],

@@ -1,5 +1,5 @@
 # Its new head needs more steps than the other routes.
-_base_ = "./mask-rcnn.py"
+_base_ = "./longer.py"
 
 model = dict(
     rpn_head=dict(
@@ -16,6 +16,7 @@ model = dict(
     test_cfg=dict(rpn=dict(nms_pre=600)),
 )
 
-steps = 500
+steps = 300
+optim_wrapper = dict(paramwise_cfg=dict(custom_keys=dict(rpn_head=dict(lr_mult=5))))
 train_cfg = dict(max_iters=steps)
 default_hooks = dict(checkpoint=dict(interval=steps))

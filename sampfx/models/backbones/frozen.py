@@ -77,10 +77,14 @@ class FrozenBackbone(BaseModule):
         return self
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
+        return tuple(item.to(images.dtype) for item in self.forward_mixed(images))
+
+    def forward_mixed(self, images: Tensor) -> tuple[Tensor, ...]:
+        """The maps in the type that they were computed in, for a caller that uses autocast."""
         return self._maps(images, [None] * len(images)) if self.training else self._compute(images)
 
     def forward_samples(self, images: Tensor, samples: SampleList) -> tuple[Tensor, ...]:
-        """As `forward`, but each image has only its own padding: the maps are padded instead."""
+        """The same, but each image has only its own padding: the maps are padded instead."""
         groups = list(by_padded_size(images, samples))
         found = [self._maps(own, [samples[n].get(PIXELS) for n in index]) for index, own in groups]
         if len(groups) == 1:

@@ -21,6 +21,7 @@ from sampfx.datasets.lazy_masks import LazyMasks
 from sampfx.errors import InputError
 from sampfx.inference.outputs import Outputs, Refine, choose_masks
 from sampfx.inference.settings import TEST_DEFAULTS, Budget, CloserLook, checked_settings
+from sampfx.models.backbones.frozen import FrozenBackbone
 from sampfx.models.building import build_part, part_class
 from sampfx.models.closer_look import Tiles
 from sampfx.models.mask_features import MaskFeatures, pool_features
@@ -226,9 +227,13 @@ class AttentionMask(ProposalStage, BaseDetector):
         return nullcontext()
 
     def _stages(self, images: Tensor, samples: SampleList | None) -> Sequence[Tensor]:
-        if samples is not None and hasattr(self.backbone, "forward_samples"):
-            return self.backbone.forward_samples(images, samples)
-        return self.backbone(images)
+        if not isinstance(self.backbone, FrozenBackbone):
+            return self.backbone(images)
+        if samples is None:
+            stages = self.backbone.forward_mixed(images)
+        else:
+            stages = self.backbone.forward_samples(images, samples)
+        return stages if self.mixed_precision else [item.to(images.dtype) for item in stages]
 
     def _finish(
         self, sample: DetDataSample, outputs: Outputs, refine: Refine | None, rescale: bool

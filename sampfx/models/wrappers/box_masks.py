@@ -16,27 +16,37 @@ from sampfx.structures.masks import CompactMasks
 
 
 class BoxMasks(TrainedModel):
-    """A trained model that takes boxes as prompts, by default the shipped one."""
+    """A trained model that takes boxes as prompts, by default the shipped one.
+
+    Args:
+        decoder_score: A box of a lower score gets its mask from the window head, which is over ten
+            times as fast as SAM's decoder, and a little less precise.
+    """
 
     def __init__(
         self,
         config: str = "sampfx::sampfx/sampfx-tiny.py",
         checkpoint: str = "sampfx://sampfx-tiny",
         test_cfg: dict | None = None,
+        decoder_score: float = 0.3,
     ) -> None:
         super().__init__(config, checkpoint, test_cfg)
+        self.decoder_score = decoder_score
         self.steps = steps_for_arrays(get_test_pipeline_cfg(self.config))
 
-    def forward(self, rgb: np.ndarray, boxes: np.ndarray) -> CompactMasks:
+    def forward(self, rgb: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> CompactMasks:
         """A mask for each of (N, 4) xyxy boxes in an (H, W, 3) image; empty if it has no area."""
         photo = EncodedPhoto(self.model, rgb, self._prepare)
         # Many detectors give one box under several labels.
         boxes, which = np.unique(cut_to(boxes, photo.size), axis=0, return_inverse=True)
+        sure = np.bincount(which, scores >= self.decoder_score, len(boxes)) > 0
         sound = (sides(boxes) > 0).all(1)
-        masks = photo.from_boxes(boxes[sound]).masks
-        assert masks is not None
-        empty = CompactMasks.from_dense(np.zeros((1, *photo.size), bool))
-        return CompactMasks.cat([empty, masks])[(sound.cumsum() * sound)[which]]
+        masks = CompactMasks.from_dense(np.zeros((1, *photo.size), bool))
+        places = np.zeros(len(boxes), np.int64)
+        for chosen, quickly in ((sound & sure, False), (sound & ~sure, True)):
+            places[chosen] = len(masks) + np.arange(chosen.sum())
+            masks = CompactMasks.cat([masks, photo.outline(boxes[chosen], quickly)[0]])
+        return masks[places[which]]
 
     def _prepare(self, rgb: np.ndarray, scale: float | None = None) -> dict[str, Any]:
         steps = self.steps if scale is None else scaled_steps(self.steps, scale)

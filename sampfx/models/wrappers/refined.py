@@ -122,7 +122,8 @@ class RefinedDetector(DetectorWrapper):
                 self._box_masks = BoxMasks(**self._box_masks_cfg).to(image.device)
             boxes = get_box_tensor(found.bboxes).float().cpu().numpy()
             rgb = network_pixels(image, frame, self.data_preprocessor)
-            masks = self._box_masks(rgb, boxes / frame.factors(size) * frame.factors(frame.work))
+            boxes = boxes / frame.factors(size) * frame.factors(frame.work)
+            masks = self._box_masks(rgb, boxes, found.scores.float().cpu().numpy())
         found.masks = torch.from_numpy(masks.resize(*size).to_dense()).to(image.device)
 
     @contextmanager

@@ -47,6 +47,13 @@ def test_a_later_run_reads_exactly_what_the_first_computed(frozen, mixed_precisi
     assert (first.network.calls, second.network.calls) == (2, 0)
 
 
+def test_a_detector_without_autocast_gets_maps_of_its_own_type(frozen, monkeypatch):
+    monkeypatch.setattr("sampfx.models.backbones.frozen.fast_dtype", lambda _: torch.bfloat16)
+    backbone = frozen().eval()
+    assert backbone.forward_mixed(IMAGES[0])[0].dtype == torch.bfloat16
+    assert backbone(IMAGES[0])[0].dtype == torch.float32
+
+
 def test_other_weights_do_not_share_the_cache(frozen):
     assert torch.equal(2 * frozen(1.0)(IMAGES[0])[0], frozen(2.0)(IMAGES[0])[0])
 

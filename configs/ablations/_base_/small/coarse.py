@@ -13,7 +13,8 @@ val_dataloader = val_evaluator = val_cfg = None
 steps = 600
 train_cfg = dict(max_iters=steps)
 slowly = dict.fromkeys(["neck", "window_head"], dict(lr_mult=0.05))
-optim_wrapper = dict(accumulative_counts=2, paramwise_cfg=dict(custom_keys=slowly))
+new = dict.fromkeys(["neck.lateral", "neck.reverse"], dict(lr_mult=1))  # of ReversePyramid
+optim_wrapper = dict(accumulative_counts=2, paramwise_cfg=dict(custom_keys={**slowly, **new}))
 param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.1, end=20),
     dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.02),

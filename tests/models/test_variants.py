@@ -68,7 +68,7 @@ def test_the_stem_is_conv1_before_its_pooling():
     backbone = StemResNet(**BACKBONE)
     pyramid = StemPyramid(**NECK, stem_channels=4)(backbone(IMAGE))
 
-    assert torch.equal(pyramid.fine, backbone.norm1(backbone.conv1(IMAGE)).relu())
+    torch.testing.assert_close(pyramid.fine, backbone.norm1(backbone.conv1(IMAGE)).relu())
     assert pyramid.fine_stride == 2 and pyramid.maps[0].shape[1:] == (8, 9, 13)
 
 

@@ -12,8 +12,9 @@ demo: $(READY)
 		"$$($(BIN)/python -c 'import skimage; print(skimage.__path__[0])')/data/motorcycle_left.png"
 	@echo "The proposals and their picture are in out/demo."
 
+# A process with one thread for each core: more threads would starve each other.
 test: $(READY)
-	$(BIN)/python -m pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -54,7 +54,10 @@ def test_mmdets_test_loop_scores_what_the_proposer_gives(proposals, tmp_path):
             assert figures[f"proposals/{name}"] == pytest.approx(expected[name])
 
 
-@pytest.mark.parametrize(("model", "recall"), [("sampfx-tiny", 0.484), ("sampfx-fast", 0.414)])
+@pytest.mark.parametrize(
+    ("model", "recall"),
+    [("sampfx-tiny", 0.484), ("sampfx-fast", 0.414), ("attentionmask-r34", 0.349)],
+)
 def test_its_recall_on_real_annotations_stays(shared_data, tmp_path, model, recall):
     content = json.loads((shared_data / "coco/annotations/val.json").read_bytes())
     images = {image["id"]: image for image in content["images"][:6]}

@@ -46,4 +46,4 @@ ship sampfx-fast 6000
 unless fast_labels.json teacher/grade_objects.py "$annotations" "$work/fast_labels.json" \
     "$work/fast_labels/proposals.json" --scores 0.1 0.35
 train attentionmask-r34_coarse_coco-subset 10000
-ship attentionmask-r34 600
+ship attentionmask-r34 400

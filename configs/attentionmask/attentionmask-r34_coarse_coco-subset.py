@@ -27,6 +27,7 @@ model = dict(
         loss_size=40,
         objectness_positives=128,
         learns_quality=True,
+        min_masks=1000,
         assigner=dict(fit=fit),
         sampler=dict(positives=128, near_misses=160, background=32, balance=0.8),
         loss_cls=dict(loss_weight=2.0),
@@ -36,7 +37,7 @@ model = dict(
         init_cfg=dict(type="Xavier", layer="Linear"),
     ),
     train_cfg=dict(model_labelled_class=1, model_label_worth=(0.5, 0.4, 0.3, 0.2, 0.1)),
-    test_cfg=dict(windows=2000, mask_threshold=0.4, nms=dict(sigma=0.5)),
+    test_cfg=dict(windows=2000, mask_threshold=0.35, nms=dict(sigma=0.5)),
 )
 
 # Two views of each photograph, so that the backbone runs twice for it, however long the training.
@@ -56,8 +57,9 @@ train_dataloader = dict(
         model_labels=work_dirs + "/fast_labels.json",
     ),
 )
-val_dataloader = dict(num_workers=0, dataset=dict(fit_to_boxes=True))
-test_dataloader = dict(num_workers=0)
+test_pipeline = [load, large, _base_.test_pipeline[2]]
+val_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline, fit_to_boxes=True))
+test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
 
 steps = 10000
 train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=steps)

@@ -1,11 +1,14 @@
 # The thesis' system as it is shipped, and the last step of its training: the superpixel classifier
 # learns on the finished coarse masks.
-_base_ = ["../attentionmask/attentionmask-r34_coarse_coco-subset.py", "../_base_/superpixels/fh.py"]
+_base_ = "../attentionmask/attentionmask-r34_coarse_coco-subset.py"
 
 model = dict(
     type="SuperpixelAttentionMask",
-    superpixels=_base_.fh_superpixels,
-    refinement_head=dict(type="SuperpixelRefinementHead", channels=32, hidden=[64, 64, 64]),
+    # Three times the papers' counts, with which small objects lose recall.
+    superpixels=dict(method="fh", counts=[24000, 12000, 8000, 6000, 4000, 3000, 2000, 1500]),
+    refinement_head=dict(
+        type="SuperpixelRefinementHead", channels=32, hidden=[64, 64, 64], threshold=0.35
+    ),
     refinement_only=True,
     window_head=dict(sampler=dict(positives=64, near_misses=0, background=0)),
 )
@@ -14,7 +17,7 @@ train_dataloader = dict(
     dataset=dict(pipeline=[*_base_.train_pipeline[:2], _base_.large, _base_.train_pipeline[3]])
 )
 
-steps = 600
+steps = 400
 train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(optimizer=dict(lr=5e-3, weight_decay=0.01), accumulative_counts=1)
 param_scheduler = [

@@ -3,6 +3,17 @@ Collections:
     README: configs/superpixel_attentionmask/README.md
 
 Models:
+  - Name: attentionmask-r34
+    In Collection: SuperpixelAttentionMask
+    Config: configs/superpixel_attentionmask/attentionmask-r34.py
+    Weights: sampfx/weights/attentionmask-r34.safetensors
+    Results:
+      - Task: Object Proposal
+        Dataset: LVIS subset
+        Metrics:
+          mask AR@10: 0.105
+          mask AR@100: 0.256
+          mask AR@1000: 0.342
   - Name: superpixel-attentionmask_r34_fh_15e_coco-subset
     In Collection: SuperpixelAttentionMask
     Config: configs/superpixel_attentionmask/superpixel-attentionmask_r34_fh_15e_coco-subset.py

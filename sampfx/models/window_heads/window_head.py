@@ -37,6 +37,7 @@ class WindowHead(BaseWindowHead):
         mask_relu: Between the two mask layers.
         learns_quality: A positive's objectness is its mask's quality times its object's worth,
             where the papers' is 1.
+        min_masks: Segment so many windows even if fewer masks are asked for, as NMS drops most.
     """
 
     margin = WINDOW_CELLS / 6
@@ -60,6 +61,7 @@ class WindowHead(BaseWindowHead):
         standardise: bool = True,
         mask_relu: bool = False,
         learns_quality: bool = False,
+        min_masks: int = 0,
         assigner: dict | None = None,
         sampler: dict | None = None,
         loss_cls: dict | None = None,
@@ -70,6 +72,7 @@ class WindowHead(BaseWindowHead):
         super().__init__(**kwargs)
         self.objectness_positives, self.loss_size = objectness_positives, loss_size
         self.standardise, self.learns_quality = standardise, learns_quality
+        self.min_masks = min_masks
         self.assigner = build_component(TASK_UTILS, assigner, type="CentredWindowAssigner")
         self.sampler = build_component(TASK_UTILS, sampler, type="NearMissSampler")
         self.loss_cls, self.loss_foreground, self.loss_mask = (
@@ -104,6 +107,7 @@ class WindowHead(BaseWindowHead):
     def predict(self, pyramid: Pyramid, windows: Windows, count: int) -> WindowMasks:
         """The masks of the `count` windows of highest objectness."""
         read = self._reader(pyramid, windows)
+        count = count + (self.min_masks - count) * (count < self.min_masks)  # a traced `max`
         return self._masks(read, self._scored(read, windows).best(count, pyramid.batch))
 
     def loss(

@@ -43,3 +43,9 @@ def test_objectness_may_learn_the_masks_quality_times_the_worth(learns_quality, 
     )
 
     assert seen == [target]
+
+
+@pytest.mark.parametrize(("count", "made"), [(2, 5), (7, 7)])
+def test_a_short_list_still_gives_nms_enough_masks(count, made):
+    head = WindowHead(**SMALL, min_masks=5).eval()
+    assert len(head.predict(PYRAMID, grid_windows(PYRAMID), count)) == made

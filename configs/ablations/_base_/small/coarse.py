@@ -10,7 +10,7 @@ model = dict(
 train_dataloader = dict(dataset=dict(model_labels=None))
 val_dataloader = val_evaluator = val_cfg = None
 
-steps = 600
+steps = 400
 train_cfg = dict(max_iters=steps)
 slowly = dict.fromkeys(["neck", "window_head"], dict(lr_mult=0.05))
 new = dict.fromkeys(["neck.lateral", "neck.reverse"], dict(lr_mult=1))  # of ReversePyramid

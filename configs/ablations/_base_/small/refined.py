@@ -1,6 +1,9 @@
 # Minutes on one core: a new refinement learns on the coarse masks of attentionmask-r34. Every
-# superpixel method runs with its default parameters.
-_base_ = "../../../superpixel_attentionmask/attentionmask-r34.py"
+# superpixel method runs with its default parameters, at the papers' counts.
+_base_ = [
+    "../../../superpixel_attentionmask/attentionmask-r34.py",
+    "../../../_base_/superpixels/fh.py",
+]
 
 shipped = dict(type="Pretrained", checkpoint="sampfx://attentionmask-r34")
 load_from = None
@@ -15,4 +18,6 @@ model = dict(
 train_dataloader = dict(dataset=dict(model_labels=None))
 val_dataloader = val_evaluator = val_cfg = None
 test_evaluator = dict(boundaries=True)
-train_cfg = dict(max_iters=300)
+
+steps = 200
+train_cfg = dict(max_iters=steps)

@@ -43,7 +43,7 @@ class RandomBoundaryCrop(BaseTransform):
         results["img_shape"] = size = (self.size, self.size)
         if self.rotate:
             centre, angle = np.add((left, top), (side - 1) / 2), np.random.uniform(0, 360)
-            turn = cv2.getRotationMatrix2D(centre, angle, self.size / side)
+            turn: np.ndarray = cv2.getRotationMatrix2D(centre.tolist(), angle, self.size / side)
             turn[:, 2] += (self.size - 1) / 2 - centre
             results["img"] = cv2.warpAffine(image, turn, size, borderMode=cv2.BORDER_REFLECT)
             results["gt_seg_map"] = cv2.warpAffine(

@@ -120,8 +120,10 @@ class View:
     def outline(self, boxes: np.ndarray, quickly: bool) -> tuple[CompactMasks, np.ndarray]:
         """The mask and the score of the object that fills each of (N, 4) boxes."""
         images, network = self.encoding.images, getattr(self.model.backbone, "network", None)
-        has_decoder = isinstance(network, SAM2Encoder) and not quickly
-        if has_decoder and (decoder := network.decoder(images.device)):
+        decoder = (
+            isinstance(network, SAM2Encoder) and not quickly and network.decoder(images.device)
+        )
+        if decoder:
             return self._decode(decoder, boxes * self._to_input)
         with self.model.autocast(images):
             masks = self._segment(upload(boxes * self._to_input, images))

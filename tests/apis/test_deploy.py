@@ -84,8 +84,8 @@ def test_the_file_gives_its_models_proposals_without_the_superpixels(modern, opt
 
 
 def test_a_classifier_deploys_with_its_classes_and_threshold(tmp_path):
-    # Three stages, the pyramid, and twice the third stage.
-    head = {"type": "ProposalClassifier", "in_channels": 56 + 24 + 64, "components": 4}
+    # Three stages, the pyramid, and the third stage again.
+    head = {"type": "ProposalClassifier", "in_channels": 56 + 24 + 32, "components": 4}
     settings = {"model.test_cfg.category_ids": [7, 3], "model.test_cfg.object_score": 0.1}
     settings["model.classifier"] = head | {"num_centres": 5, "num_classes": 2}
     model = whole_model(tmp_path / "mine.safetensors", "sampfx", MODERN | settings)

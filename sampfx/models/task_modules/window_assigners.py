@@ -37,8 +37,11 @@ class CentredWindowAssigner:
     centre_tolerance: float = 1.25
 
     def assign(self, windows: np.ndarray, objects: Objects) -> Assignment:
-        places = [np.hstack([centres(b), sides(b)], dtype=float) for b in (windows, objects.boxes)]
-        gt_indices, misses = _centred(*places, *map(float, (*self.fit, self.centre_tolerance)))
+        own, boxes = (
+            np.hstack([centres(b), sides(b)], dtype=float) for b in (windows, objects.boxes)
+        )
+        low, high, tolerance = map(float, (*self.fit, self.centre_tolerance))
+        gt_indices, misses = _centred(own, boxes, low, high, tolerance)
         return Assignment(gt_indices, np.full(len(windows), -1), misses & (gt_indices < 0))
 
 

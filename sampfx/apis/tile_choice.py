@@ -33,10 +33,8 @@ class TileChoice:
         self, backend: Backend, tile: int | None, scale: float | None, top: int | None
     ) -> None:
         self.tile, self.top, self.tiles_large = tile, top, backend.tiles_large
-        self.settings, test_cfg = (
-            _chosen_tiling(dict(backend.tiling), tile, scale),
-            backend.test_cfg,
-        )
+        self.settings = _chosen_tiling(dict(backend.tiling), tile, scale)
+        test_cfg = backend.test_cfg
         self.scale, self._has_warned = self.settings.pop("scale", None), False
         budget = self.settings.get("max_per_img") or test_cfg.get("max_per_img", 1000)
         self.settings["max_per_img"] = max(top or 0, budget)
@@ -68,11 +66,9 @@ class TileChoice:
         assert masks is not None
         if (tile := closer_tile(masks, found.scores, side, input_size)) is None:
             return None
-        settings, count = (
-            dict(self.settings),
-            len(TileGrid(tile).windows(masks.height, masks.width)),
-        )
+        settings = dict(self.settings)
         if self.top is None:
+            count = len(TileGrid(tile).windows(masks.height, masks.width))
             settings["max_per_img"] = max(settings["max_per_img"], PER_DENSE_TILE * count)
         return Tiler(size=tile, **settings)
 

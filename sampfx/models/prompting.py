@@ -65,8 +65,8 @@ def promptable(model: Any) -> AttentionMask:
     if isinstance(detector, AttentionMask) and isinstance(detector.window_head, DynamicWindowHead):
         return detector
     raise InputError(
-        f"this {type(detector).__name__} takes no prompts: they need a DynamicWindowHead, "
-        "as sampfx-tiny has"
+        f"this {type(detector).__name__} takes no prompts and cannot be adapted: both need a "
+        "DynamicWindowHead, as sampfx-tiny has"
     )
 
 

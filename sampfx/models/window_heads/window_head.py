@@ -123,9 +123,8 @@ class WindowHead(BaseWindowHead):
         # The samples are in the order of their images, so this is a positive's rank in its own.
         ranks = np.arange(count) - np.searchsorted(positives.images, positives.images)
         judged = np.append(ranks < self.objectness_positives, np.ones(len(samples) - count))
-        targets, weights = upload(np.stack([samples.gt_indices >= 0, judged], 1), logits).chunk(
-            2, 1
-        )
+        known = upload(np.stack([samples.gt_indices >= 0, judged], 1), logits)
+        targets, weights = known.chunk(2, 1)
         filled = upload(box_shares(positives.lookup(objects, "boxes"), positives.boxes), logits)
         shares = upload(positives.shares(objects, self.loss_size), logits)
         if self.learns_quality:

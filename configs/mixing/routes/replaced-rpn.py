@@ -1,17 +1,9 @@
 # Its new head needs more steps than the other routes.
-_base_ = "./longer.py"
+_base_ = ["./longer.py", "../../_base_/models/narrow_rpn_head.py"]
 
+_base_.narrow_rpn_head.window_head.samples = (24, 8, 4)
 model = dict(
-    rpn_head=dict(
-        _delete_=True,
-        type="AttentionMaskRPNHead",
-        in_channels=64,
-        levels=[8, 16, 32, 64],
-        channels=48,
-        fine_channels=16,
-        soam_head=dict(channels=48),
-        window_head=dict(channels=32, blocks=1, mask_size=20, samples=(24, 8, 4)),
-    ),
+    rpn_head=dict(_base_.narrow_rpn_head, _delete_=True),
     train_cfg=dict(rpn_proposal=dict(nms_pre=128)),
     test_cfg=dict(rpn=dict(nms_pre=600)),
 )

@@ -1,18 +1,10 @@
 # Learns the boxes of eight photographs, and is tested on the same eight.
-_base_ = "./mask-rcnn_r18_coco-subset.py"
+_base_ = ["./mask-rcnn_r18_coco-subset.py", "../../_base_/models/narrow_rpn_head.py"]
 
+_base_.narrow_rpn_head.window_head.samples = (16, 8, 4)
 model = dict(
     type="FasterRCNN",
-    rpn_head=dict(
-        _delete_=True,
-        type="AttentionMaskRPNHead",
-        in_channels=64,
-        levels=[8, 16, 32, 64],
-        channels=48,
-        fine_channels=16,
-        soam_head=dict(channels=48),
-        window_head=dict(channels=32, blocks=1, mask_size=20, samples=(16, 8, 4)),
-    ),
+    rpn_head=dict(_base_.narrow_rpn_head, _delete_=True),
     roi_head=dict(mask_roi_extractor=None, mask_head=None),
     train_cfg=dict(rpn_proposal=dict(nms_pre=64)),
     test_cfg=dict(rcnn=dict(max_per_img=100)),

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import yaml
 
+from sampfx.caller_state import importing_libraries
 from sampfx.errors import InputError
 from sampfx.io.images import PathLike
 from sampfx.resources import mim_folder, weights_folder
@@ -44,7 +45,10 @@ def shipped_models() -> list[ShippedModel]:
 
 
 def find_model(model: PathLike, checkpoint: PathLike | None = None) -> tuple[Path, PathLike]:
-    """Resolve a model to its config and its checkpoint's name. One file may be both."""
+    """Resolve a model to its config and its checkpoint's name. One file may be both.
+
+    The default model's config serves only a checkpoint that holds none of its own.
+    """
     if Path(model).suffix in (".safetensors", ".onnx"):
         if not Path(model).is_file():
             raise InputError(f"{model}: no such model file")
@@ -62,4 +66,12 @@ def find_model(model: PathLike, checkpoint: PathLike | None = None) -> tuple[Pat
         raise InputError(f"{model} is neither a config file nor one of: {', '.join(shipped)}")
     if entry.tasks == {"Superpixels"}:
         raise InputError(f"{model} makes superpixels, not proposals: use `sampfx superpixels`")
+    if checkpoint is not None and entry.name == DEFAULT_MODEL and _holds_config(checkpoint):
+        return Path(checkpoint), checkpoint
     return entry.config, entry.weights if checkpoint is None else checkpoint
+
+
+def _holds_config(checkpoint: PathLike) -> bool:
+    with importing_libraries():
+        from sampfx.io.weights import read_weights  # an ONNX model does without torch
+    return "config" in read_weights(checkpoint)["meta"]

@@ -5,10 +5,11 @@ import os
 from sampfx.errors import InputError
 
 
-def check_version(path: str | os.PathLike, found: object, readable: int) -> None:
-    """Refuse a file of another format version than the one that this sampfx reads."""
-    if found != readable:
-        raise InputError(f"{path} has format version {found}, and this sampfx reads {readable}")
+def check_version(path: str | os.PathLike, found: object, *readable: int) -> None:
+    """Refuse a file of another format version than those that this sampfx reads."""
+    if found not in readable:
+        known = " and ".join(map(str, readable))
+        raise InputError(f"{path} has format version {found}, and this sampfx reads {known}")
 
 
 def file_state(path: str | os.PathLike) -> tuple[int, ...]:

@@ -14,10 +14,11 @@ from safetensors import SafetensorError, safe_open
 
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file
+from sampfx.io.migration import migrate
 from sampfx.io.versions import check_version
 from sampfx.resources import weights_folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HUB_FOLDER_VARIABLE = "SAMPFX_HUB_DIR"
 # torch could not be told which further classes are harmless before 2.6.
 READS_TRAINING_CHECKPOINTS = torch.__version__ >= "2.6"
@@ -123,7 +124,7 @@ def read_weights(path: PathLike, map_location: Any = "cpu") -> dict[str, Any]:
 
     Returns:
         A checkpoint as mmengine has it: `state_dict`, `meta` (perhaps empty), and whatever else
-        a training run saved.
+        a training run saved. An older file has been through `migrate`.
     """
     if "://" in (name := os.fspath(path)) and not name.startswith(SCHEMES):
         content = _download(name, map_location)
@@ -139,7 +140,7 @@ def read_weights(path: PathLike, map_location: Any = "cpu") -> dict[str, Any]:
     tensors = checkpoint["state_dict"]
     if not isinstance(tensors, dict) or not any(map(torch.is_tensor, tensors.values())):
         raise InputError(f"{path} holds no state_dict")
-    return {"meta": {}, **checkpoint}
+    return migrate({"meta": {}, **checkpoint})
 
 
 def read_torch_file(path: PathLike, map_location: Any = "cpu") -> Any:
@@ -196,7 +197,7 @@ def _read_safetensors(path: Path) -> dict[str, Any]:
         with safe_open(path, "pt") as file:
             header = (file.metadata() or {}).get(_HEADER_KEY)
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        meta = {} if header is None else _parse_header(path, header)
+        version, meta = (None, {}) if header is None else _parse_header(path, header)
     except InputError:
         raise
     except (SafetensorError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -204,12 +205,12 @@ def _read_safetensors(path: Path) -> dict[str, Any]:
     for name, tensor in tensors.items():
         if tensor.dtype == torch.float16:
             tensors[name] = tensor.float()
-    return {"state_dict": tensors, "meta": meta}
+    return migrate({"state_dict": tensors, "meta": meta}, version)
 
 
-def _parse_header(path: Path, text: str) -> dict[str, Any]:
+def _parse_header(path: Path, text: str) -> tuple[int, dict[str, Any]]:
     header = json.loads(text)
-    check_version(path, header["version"], FORMAT_VERSION)
+    check_version(path, header["version"], 1, FORMAT_VERSION)
     meta = header.get("meta", {})
     # JSON has no tuples, and mmdet's visualizer takes nothing else for a colour.
     dataset_meta = meta.get("dataset_meta", {})
@@ -217,4 +218,4 @@ def _parse_header(path: Path, text: str) -> dict[str, Any]:
         dataset_meta["classes"] = tuple(dataset_meta["classes"])
     if isinstance(palette := dataset_meta.get("palette"), list):
         dataset_meta["palette"] = [tuple(c) if isinstance(c, list) else c for c in palette]
-    return meta
+    return header["version"], meta

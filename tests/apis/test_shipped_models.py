@@ -1,4 +1,5 @@
 import pytest
+import torch
 
 from sampfx.apis import shipped_models
 from sampfx.cli import main
@@ -28,6 +29,7 @@ def test_name_gives_config_and_weights(index):
     config, weights = shipped_models.find_model("sampfx-tiny")
     assert config == index / "configs/tiny/tiny.py"
     assert weights.parts[-3:] == ("sampfx", "weights", "tiny.safetensors")
+    torch.save({"a": torch.ones(1)}, index / "my.pth")
     assert shipped_models.find_model("sampfx-tiny", index / "my.pth") == (config, index / "my.pth")
     with pytest.raises(InputError, match="untrained is neither .* one of: sampfx-tiny$"):
         shipped_models.find_model("untrained")

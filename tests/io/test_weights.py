@@ -82,7 +82,7 @@ def test_bare_tensors_from_elsewhere_are_a_checkpoint(tmp_path, name, save):
 
 
 @pytest.mark.parametrize(
-    ("header", "text"), [(json.dumps({"version": 2}), "version 2"), ("[", "not a safetensors")]
+    ("header", "text"), [(json.dumps({"version": 9}), "version 9"), ("[", "not a safetensors")]
 )
 def test_a_header_that_we_cannot_read_is_refused(tmp_path, header, text):
     safetensors.torch.save_file(

@@ -79,15 +79,22 @@ class WavesOfColour(torch.nn.Module):
         ]
 
 
-def config_of(name, folder):
+def _as_model(name, preprocessor=PREPROCESSOR):
+    return f"model = {DUMPS[name]}\nmodel.update(_delete_=True, data_preprocessor={preprocessor})"
+
+
+def config_of(name, folder, inherits_todays=False):
     """With little to compute, in float32, which every processor rounds alike."""
     text = (FOLDER / "own_data.txt").read_text()
+    if not inherits_todays:
+        default = "sampfx::sampfx/sampfx-tiny.py"
+        model = _as_model("default", "_base_.model.data_preprocessor")
+        (folder / "base.py").write_text(f"_base_ = {default!r}\n{model}")
+        text = text.replace(default, "./base.py")
     for field, value in ({"input_size": 224} | COPIES.get(name, {})).items():
         text = re.sub(rf"(?m)^{field} = .*", f"{field} = {value!r}", text)
     if name in DUMPS:
-        text += (
-            f"model = {DUMPS[name]}\nmodel.update(_delete_=True, data_preprocessor={PREPROCESSOR})"
-        )
+        text += _as_model(name)
     (folder / "mine.py").write_text(text)
     config = Config.fromfile(folder / "mine.py")
     model = config.model

@@ -1,16 +1,21 @@
 """What users stored with version 0.1, and what its manual told them to write."""
 
 import json
+from copy import deepcopy
 from importlib import import_module
 from operator import attrgetter
 
 import pytest
 import torch
 from mmengine import Config
-from mmengine.runner import Runner
+from mmengine.runner import Runner, load_checkpoint
+from safetensors.torch import save_file
 
+import sampfx
+from sampfx.io.configs import restored_config
+from sampfx.io.weights import read_weights, save_weights
 from sampfx.models.building import build_part
-from sampfx.models.wrappers.whole_weights import load_whole
+from sampfx.models.wrappers.trained_model import build_trained
 
 from .cases import FOLDER, build, config_of, results_of, weights_of
 
@@ -72,46 +77,80 @@ FLAT_FIELDS = [
 ]
 
 
+def checkpoint_of(config, folder):
+    """As its trainings wrote them, and with the tensors that it had."""
+    checkpoint = {"state_dict": weights_of(build(config)), "meta": {"cfg": config.pretty_text}}
+    torch.save(checkpoint, folder / "old.pth")
+    return folder / "old.pth"
+
+
+def settings_of(model):
+    parts = model.test_cfg, vars(model.superpixels), model.refinement_head.max_thickness
+    return deepcopy((*parts, model.superpixel_maps.tolist()))
+
+
 @pytest.mark.parametrize("name", RESULTS)
-def test_its_configs_and_weights_give_its_masks(name, tmp_path):
+def test_its_checkpoints_give_its_masks(name, tmp_path):
     config = config_of(name, tmp_path)
-    model = build(config)
-    load_whole(model, weights_of(model))
+    path = checkpoint_of(config, tmp_path)
+    stored = read_weights(path)
+    own = config if name == "papers" else restored_config(stored["meta"], path)
 
-    found, expected = results_of(model, config), RESULTS[name]
+    found = results_of(build_trained(own, stored["state_dict"], path), config)
 
+    expected = RESULTS[name]
     assert found["order"] == expected["order"]
     assert found["scores"] == pytest.approx(expected["scores"], abs=1e-3)
     assert found["areas"] == pytest.approx(expected["areas"], rel=0.005, abs=2)
 
 
-def test_its_weights_still_test_as_before_once_this_version_has_saved_them(tmp_path):
-    config = config_of("masks", tmp_path)
-    first, second = build(config), build(config)
-    load_whole(first, weights_of(first))
-    load_whole(second, first.state_dict())
-    assert results_of(second, config) == results_of(first, config)
+def test_a_checkpoint_without_a_model_runs_with_its_own_settings(tmp_path):
+    path = checkpoint_of(config_of("masks", tmp_path), tmp_path)
+    model = sampfx.Proposer(checkpoint=path).backend.model
+    assert (model.superpixels.method, model.test_cfg.alternatives) == ("deepfh", 0)
 
 
-@pytest.mark.parametrize("refinement_only", [False, True])
-@pytest.mark.parametrize("stored", [{}, {"window_head.marks": torch.zeros(3, 64)}])
-def test_only_a_training_of_the_window_head_brings_todays_features(
-    tmp_path, refinement_only, stored
-):
-    config = config_of("masks", tmp_path)
-    config.model.refinement_only = refinement_only
+@pytest.mark.parametrize("trains", [False, True])
+def test_loading_changes_no_setting(tmp_path, trains):
+    config = config_of("masks", tmp_path, inherits_todays=True)
+    config.model.test_cfg.update(copy_iou=0.7, outlines=7)
     model = build(config)
-    model.init_weights()
+    if trains:
+        model.init_weights()
+    before = settings_of(model)
 
-    load_whole(model, weights_of(model) | stored)
+    load_checkpoint(model, str(checkpoint_of(config, tmp_path)), strict=True)
 
-    assert model.window_head.marks.any() == bool(model.test_cfg.alternatives) != refinement_only
+    assert settings_of(model) == before
+    assert not model.window_head.marks.any()
+
+
+def test_a_config_text_is_never_executed(tmp_path):
+    text = f"model = dict(type=open({str(tmp_path / 'ran')!r}, 'w'))"
+    tensors = {"window_head.places": torch.ones(10, 10, 4)}
+    save_weights(tmp_path / "w.safetensors", tensors, {"cfg": text})
+    assert "config" not in read_weights(tmp_path / "w.safetensors")["meta"]
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(("version", "method"), [(1, "deepfh"), (2, "fh")])
+def test_weights_that_format_1_saved_again_keep_the_settings_they_ran_with(
+    tmp_path, version, method
+):
+    model = {"superpixels": {"method": "fh", "counts": [16000]}, "test_cfg": {"despeckle": True}}
+    header = json.dumps({"version": version, "meta": {"config": {"model": model}}})
+    tensors = {"window_head.places": torch.ones(10, 10, 4), "window_head.marks": torch.zeros(3, 4)}
+    save_file(tensors, tmp_path / "w.safetensors", {"sampfx": header})
+
+    found = read_weights(tmp_path / "w.safetensors")["meta"]["config"]["model"]
+
+    assert (found["superpixels"]["method"], bool(found["test_cfg"])) == (method, version == 2)
 
 
 @pytest.mark.parametrize("name", ["masks", "tiled boxes", "default"])
 def test_a_training_goes_on_from_its_checkpoint(name, tmp_path, quiet_runner):
     def train(steps, **changes):
-        config = config_of(name, tmp_path)
+        config = config_of(name, tmp_path, inherits_todays=True)
         config.update(work_dir=str(tmp_path), log_level="WARNING", **changes)
         config.val_dataloader = config.val_evaluator = config.val_cfg = None
         config.train_cfg.max_iters = steps
@@ -127,6 +166,7 @@ def test_a_training_goes_on_from_its_checkpoint(name, tmp_path, quiet_runner):
     assert {state["step"] for state in second["optimizer"]["state"].values()} == {2}
     before, after = (item["state_dict"]["window_head.places"] for item in (first, second))
     assert 0 < (after - before).abs().max() < 0.01
+    assert second["state_dict"]["window_head.marks"].any() == (name != "default")
 
 
 @pytest.mark.parametrize(("kind", "field", "value", "attributes"), FLAT_FIELDS)

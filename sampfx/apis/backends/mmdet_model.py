@@ -58,7 +58,7 @@ class MmdetBackend:
         self.file, self.device = file, usable_device(device)
         self.on_cpu = self.device.type == "cpu"
         limit_kernel_cache()
-        is_whole = file.suffix == ".safetensors"
+        is_whole = file == Path(checkpoint)
         config = None if is_whole else read_config(file, "model", "test_dataloader")
         weights = read_weights(checkpoint)
         self.meta = weights["meta"]

@@ -37,18 +37,6 @@ from sampfx.structures.masks import CompactMasks
 from sampfx.structures.objects import Objects
 from sampfx.structures.windows import Pyramid, WindowMasks
 
-# What weights must have learnt, or have been tuned with. Those of version 0.1 test without.
-LEARNT_SINCE_0_1 = {
-    "copy_iou",
-    "size_power",
-    "windows_per_mask",
-    "window_growth",
-    "alternatives",
-    "closer_look",
-    "outlines",
-    "despeckle",
-}
-
 
 @dataclass(frozen=True)
 class Encoding:
@@ -120,7 +108,7 @@ class AttentionMask(ProposalStage, BaseDetector):
         widths = {"in_channels": self.neck.channels, "fine_channels": self.neck.fine_channels}
         self.outline_head = build_part(outline_head, **widths) if outline_head else None
         self.classifier = build_part(classifier) if classifier else None
-        if self.test_cfg.get("alternatives") and getattr(self.window_head, "marks", None) is None:
+        if self.test_cfg.get("alternatives") and not getattr(self.window_head, "kinds", False):
             raise InputError("test_cfg.alternatives needs a window head with kinds=True")
 
     def extract_feat(self, batch_inputs: Tensor, samples: SampleList | None = None) -> Pyramid:
@@ -249,20 +237,3 @@ class AttentionMask(ProposalStage, BaseDetector):
             masks=LazyMasks(found.masks),
         )
         return forget_pixels(sample)
-
-    def _load_from_state_dict(self, state_dict: dict, prefix: str, *args: Any) -> None:
-        """Weights of version 0.1 lack the window head's marks. Only a training can learn them."""
-        head, key = self.window_head, f"{prefix}window_head.marks"
-        fits = (
-            getattr(head, "marks", None) is not None and f"{prefix}window_head.places" in state_dict
-        )
-        if fits and not (key in state_dict and state_dict[key].any()):
-            learns = self.is_init and head.places.requires_grad
-            state_dict[key] = head.marks * learns
-            if not learns:
-                self.test_as_version_0_1()
-        super()._load_from_state_dict(state_dict, prefix, *args)
-
-    def test_as_version_0_1(self) -> None:
-        fields = LEARNT_SINCE_0_1 & set(self.test_cfg)
-        self.test_cfg.update({name: TEST_DEFAULTS[name] for name in fields})

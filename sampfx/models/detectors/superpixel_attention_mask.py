@@ -11,7 +11,6 @@ from mmdet.registry import MODELS, TASK_UTILS
 from mmdet.structures import DetDataSample, SampleList
 from torch import Tensor
 
-from sampfx.datasets.superpixel_maps import SuperpixelGenerator
 from sampfx.errors import InputError
 from sampfx.inference.settings import is_short
 from sampfx.models.building import build_part
@@ -152,14 +151,6 @@ class SuperpixelAttentionMask(AttentionMask):
     def evidence(stack: SuperpixelStack, pyramid: Pyramid, n: int, frame: Frame) -> Evidence:
         height, width = np.divide(frame.work, frame.input) * pyramid.fine_stride
         return Evidence(stack, pyramid.fine[n].permute(1, 2, 0), (height, width))
-
-    def test_as_version_0_1(self) -> None:
-        super().test_as_version_0_1()
-        self.refinement_head.max_thickness = None
-        # A config that inherits the default model's superpixels meant those of its own version.
-        if vars(self.superpixels) == vars(SuperpixelGenerator("fh", [16000])):
-            self.superpixels = SuperpixelGenerator("deepfh", [16000, 5000, 2000])
-            self.superpixel_maps = np.array([0, 0, 1, 2, 2])
 
     def _stack(self, rgb: np.ndarray, sample: DetDataSample) -> SuperpixelStack:
         return SuperpixelStack(self.superpixels.of_sample(rgb, sample), rgb)

@@ -62,7 +62,8 @@ class DynamicWindowHead(BaseWindowHead):
         "model_label_weight": "sampler.model_label_weight",
         "loss_weights": [f"loss_{name}.loss_weight" for name in ("mask", "dice", "quality")],
     }
-    marks: Tensor | None
+    marks: Tensor
+    first_marks: Tensor
 
     def __init__(
         self,
@@ -97,8 +98,10 @@ class DynamicWindowHead(BaseWindowHead):
         self.loss_dice = build_component(MODELS, loss_dice, **DICE_LOSS, loss_weight=2.0)
         self.loss_quality = build_component(MODELS, loss_quality, **SIGMOID_LOSS)
         # A fixed, random mark for each kind, which the blocks learn to read. The first is zero.
-        marks = F.pad(0.5 * torch.randn(2, channels), (0, 0, 1, 0)) if kinds else None
-        self.register_buffer("marks", marks)
+        marks = 0.5 * torch.randn(2, channels) if kinds else torch.zeros(2, channels)
+        self.kinds = kinds
+        self.register_buffer("marks", F.pad(marks, (0, 0, 1, 0)))
+        self.register_buffer("first_marks", self.marks.clone(), persistent=False)
         in_channels, fine_channels = self.in_channels, self.fine_channels
         self.from_level = nn.Linear(max(in_channels), channels)
         self.from_fine = nn.Linear(fine_channels, channels)
@@ -124,7 +127,7 @@ class DynamicWindowHead(BaseWindowHead):
         """
         size, cells = self.mask_size, self.from_level(context)
         detail, whole = detail.to(cells.dtype), self.from_size((sides(windows.boxes) / 64).log())
-        if self.marks is not None and kinds is not None:
+        if self.kinds and kinds is not None:
             whole = whole + self.marks[kinds].to(whole.dtype)
         pooled = F.avg_pool2d(detail.permute(0, 3, 1, 2), size // WINDOW_CELLS).permute(0, 2, 3, 1)
         cells = cells + self.from_fine(pooled) + whole[:, None, None] + self.places.to(cells.dtype)
@@ -153,8 +156,10 @@ class DynamicWindowHead(BaseWindowHead):
     def loss(
         self, pyramid: Pyramid, samples: Samples, objects: Sequence[Objects]
     ) -> tuple[dict[str, Tensor], Positives]:
-        if self.marks is None and samples.kinds.any():
+        if not self.kinds and samples.kinds.any():
             raise InputError("a sampler's prompts and alternatives need the head's kinds=True")
+        # Weights that have learnt no kinds hold marks of zero, by which none could be told apart.
+        self.marks.copy_(torch.where(self.marks.any(), self.marks, self.first_marks))
         windows, kinds = self.windows_of(samples, pyramid.fine)
         logits, quality = self._read(pyramid, windows, kinds)
         positives = samples[samples.gt_indices >= 0]

@@ -1,0 +1,87 @@
+"""The one migration of checkpoints. It changes what was read, and never a model or its settings."""
+
+import ast
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from mmengine import Config
+from torch import Tensor
+
+from sampfx.errors import InputError
+from sampfx.io.configs import storable_config
+
+_PLACES, _MARKS, _KINDS = "window_head.places", "window_head.marks", 3
+# The fields of `test_cfg` that came with the marks.
+_SINCE_MARKS = (
+    "copy_iou size_power windows_per_mask window_growth alternatives closer_look outlines despeckle"
+)
+
+
+def migrate(checkpoint: Any, version: int | None = None) -> Any:
+    """Bring a checkpoint up to date, in place. One of another library's model stays as it is.
+
+    Args:
+        version: Of a safetensors file's format. A pickle has none.
+    """
+    if not isinstance(checkpoint, dict):
+        return checkpoint
+    tensors, meta = checkpoint.get("state_dict", checkpoint), checkpoint.get("meta")
+    if not isinstance(tensors, dict) or not _dynamic_heads(tensors):
+        return checkpoint
+    if isinstance(meta, dict) and "config" not in meta:
+        # Without it, the file still opens beside its config file.
+        with suppress(InputError, SyntaxError, ValueError, TypeError, LookupError, AttributeError):
+            meta["config"] = storable_config(_literal_config(meta["cfg"]))
+    elif version == 1 and _MARKS in tensors and not tensors[_MARKS].any():
+        with suppress(TypeError, LookupError, AttributeError):  # `restored_config` names the fault
+            _as_tested_without_marks(checkpoint["meta"]["config"]["model"])
+    for weights in (tensors, checkpoint.get("ema_state_dict", {})):
+        for prefix, places in _dynamic_heads(weights).items():
+            weights.setdefault(prefix + _MARKS, places.new_zeros(_KINDS, places.shape[-1]))
+    return checkpoint
+
+
+def _dynamic_heads(tensors: Mapping) -> dict[str, Tensor]:
+    """The prefix of each detector that has a `DynamicWindowHead`, with that head's `places`."""
+    return {
+        name.removesuffix(_PLACES): tensor
+        for name, tensor in tensors.items()
+        if isinstance(name, str) and name.endswith(_PLACES)
+    }
+
+
+def _literal_config(text: str) -> Config:
+    """Read the config that a training has stored as text, without executing it."""
+    fields = {
+        line.targets[0].id: ast.literal_eval(_DictDisplays().visit(line.value))
+        for line in ast.parse(text).body
+        if isinstance(line, ast.Assign)
+        and isinstance(line.targets[0], ast.Name)
+        and line.targets[0].id in ("default_scope", "model", "test_dataloader")
+    }
+    return Config(fields, format_python_code=False)
+
+
+class _DictDisplays(ast.NodeTransformer):
+    """Turns `dict(a=1)` into `{"a": 1}`. Any other call stays, and is no literal."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        self.generic_visit(node)
+        if not (isinstance(node.func, ast.Name) and node.func.id == "dict"):
+            return node
+        if node.args:
+            return node.args[0]
+        names, values = [ast.Constant(k.arg) for k in node.keywords], node.keywords
+        return ast.Dict([*names], [keyword.value for keyword in values])
+
+
+def _as_tested_without_marks(model: dict[str, Any]) -> None:
+    """Beside marks of zero, format 1 stored newer settings than the file was run with."""
+    for field in _SINCE_MARKS.split():
+        model["test_cfg"].pop(field, None)
+    if "refinement_head" in model:
+        model["refinement_head"].pop("max_thickness", None)
+    if model.get("superpixels") == {"method": "fh", "counts": [16000]}:
+        model["superpixels"] = {"method": "deepfh", "counts": [16000, 5000, 2000]}
+        model["superpixel_maps"] = [0, 0, 1, 2, 2]

@@ -1,21 +1,20 @@
 """The one door for configs. A config file is a program; one in a weights file is only data."""
 
 import os
-import re
 from collections.abc import Mapping
-from importlib.util import find_spec
 from typing import Any
 
 from mmengine import Config
 
 from sampfx.errors import InputError
+from sampfx.io.stored_types import check_stored
 from sampfx.resources import mim_folder
 from sampfx.upstream.config_bases import PREFIX
 
 # JSON has no tuples, and mmcv takes nothing else for a size.
 _TUPLE = "__tuple__"
-_CLASS_NAME = re.compile(r"(?:mmdet\.)?(\w+)")
-_SHIPPED_CONFIG = re.compile(re.escape(PREFIX) + r"[\w-]+(/[\w-]+)*\.py")
+# They belong to a training's machine, and no weights file may say where to write.
+_LOCAL_FIELDS = "cache_dir", "cache_in_eval", "cache_limit_gib"
 
 
 def read_config(path: str | os.PathLike, *required: str) -> Config:
@@ -40,19 +39,19 @@ def storable_config(config: Config) -> dict[str, Any]:
         dataset = dataset["dataset"] if "dataset" in dataset else dataset["datasets"][0]
     kept = {"model": config.model, "test_dataloader": {"dataset": {"pipeline": dataset.pipeline}}}
     stored = _to_json({"default_scope": config.get("default_scope", "mmdet"), **kept})
-    _from_json(stored)  # what would be refused then is refused now
+    _checked(stored)  # what would be refused then is refused now
     return stored
 
 
 def restored_config(meta: Mapping[str, Any], path: str | os.PathLike) -> Config:
-    """The config in the `meta` of this weights file. It can only name registered classes."""
+    """The config in the `meta` of this weights file. It holds only what `stored_types` lists."""
     if not isinstance(stored := meta.get("config"), dict) or not stored.get("model"):
         raise InputError(
             f"{path} holds only weights: give its config as the model, and it as the checkpoint"
         )
     try:
         kept = {name: stored[name] for name in ("default_scope", "model", "test_dataloader")}
-        config = Config(_from_json(kept), format_python_code=False)
+        config = Config(_checked(kept), format_python_code=False)
     except (InputError, KeyError, TypeError) as error:
         raise InputError(f"{path}: its config cannot be used: {error}") from None
     vars(config)["_filename"] = os.fspath(path)  # for messages; the constructor would read it
@@ -61,7 +60,7 @@ def restored_config(meta: Mapping[str, Any], path: str | os.PathLike) -> Config:
 
 def _to_json(value: Any) -> Any:
     if isinstance(value, Mapping) and all(isinstance(key, str) for key in value):
-        return {key: _to_json(item) for key, item in value.items()}
+        return {key: _to_json(item) for key, item in value.items() if key not in _LOCAL_FIELDS}
     if isinstance(value, list | tuple):
         items = [*map(_to_json, value)]
         return {_TUPLE: items} if isinstance(value, tuple) else items
@@ -70,23 +69,16 @@ def _to_json(value: Any) -> Any:
     raise InputError(f"only plain values can be stored as a config; got {value!r}")
 
 
-def _from_json(value: Any, field: str = "") -> Any:
+def _checked(stored: dict[str, Any]) -> dict[str, Any]:
+    fields = _from_json(stored)
+    for name, value in fields.items():
+        check_stored(value, name)
+    return fields
+
+
+def _from_json(value: Any) -> Any:
     if isinstance(value, dict) and _TUPLE in value:
-        return tuple(_from_json(value[_TUPLE], field))
+        return tuple(_from_json(value[_TUPLE]))
     if isinstance(value, dict):
-        return {key: _from_json(item, key) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_from_json(item, field) for item in value]
-    if isinstance(value, str) and _runs_code(field, value):
-        raise InputError(f"{field}={value!r} names Python code, which a weights file may not")
-    return value
-
-
-def _runs_code(field: str, text: str) -> bool:
-    if field in ("type", "detector", "default_scope", "_scope_") and text != "mmdet":
-        # mmengine imports and calls whatever an unregistered name leads to, such as `os.system`.
-        name = _CLASS_NAME.fullmatch(text)
-        return name is None or (name[1] == text and find_spec(text) is not None)
-    return (field.endswith("config") or text.endswith(".py")) and not _SHIPPED_CONFIG.fullmatch(
-        text
-    )
+        return {key: _from_json(item) for key, item in value.items() if key not in _LOCAL_FIELDS}
+    return [*map(_from_json, value)] if isinstance(value, list) else value

@@ -16,6 +16,8 @@ _PLACES, _MARKS, _KINDS = "window_head.places", "window_head.marks", 3
 _SINCE_MARKS = (
     "copy_iou size_power windows_per_mask window_growth alternatives closer_look outlines despeckle"
 )
+# By the dict that held them, the fields that have no effect on a finished model and are not kept.
+_RETIRED = {"train_cfg": ("model_labelled_class", "model_label_worth")}
 
 
 def migrate(checkpoint: Any, version: int | None = None) -> Any:
@@ -27,6 +29,8 @@ def migrate(checkpoint: Any, version: int | None = None) -> Any:
     if not isinstance(checkpoint, dict):
         return checkpoint
     tensors, meta = checkpoint.get("state_dict", checkpoint), checkpoint.get("meta")
+    if isinstance(meta, dict):
+        _drop_retired(meta.get("config"))
     if not isinstance(tensors, dict) or not _dynamic_heads(tensors):
         return checkpoint
     if isinstance(meta, dict) and "config" not in meta:
@@ -60,7 +64,16 @@ def _literal_config(text: str) -> Config:
         and isinstance(line.targets[0], ast.Name)
         and line.targets[0].id in ("default_scope", "model", "test_dataloader")
     }
+    _drop_retired(fields)
     return Config(fields, format_python_code=False)
+
+
+def _drop_retired(config: Any, holder: str = "") -> None:
+    if isinstance(config, dict):
+        for field in _RETIRED.get(holder, ()):
+            config.pop(field, None)
+        for field, value in config.items():
+            _drop_retired(value, field)
 
 
 class _DictDisplays(ast.NodeTransformer):

@@ -29,7 +29,10 @@ def red_regions():
     from mmengine.structures import InstanceData
 
     from sampfx.datasets.lazy_masks import LazyMasks
+    from sampfx.io.stored_types import TYPES
     from sampfx.structures.masks import CompactMasks
+
+    TYPES["RedRegions"] = "test_cfg data_preprocessor"
 
     @MODELS.register_module()
     class RedRegions(BaseDetector):
@@ -60,7 +63,8 @@ def red_regions():
             )
             return samples
 
-    return RedRegions
+    yield RedRegions
+    del TYPES["RedRegions"]
 
 
 @pytest.fixture

@@ -13,6 +13,7 @@ from safetensors.torch import save_file
 
 import sampfx
 from sampfx.io.configs import restored_config
+from sampfx.io.stored_types import TYPES
 from sampfx.io.weights import read_weights, save_weights
 from sampfx.models.building import build_part
 from sampfx.models.wrappers.trained_model import build_trained
@@ -77,6 +78,11 @@ FLAT_FIELDS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def listed_encoder(monkeypatch):
+    monkeypatch.setitem(TYPES, "WavesOfColour", "")
+
+
 def checkpoint_of(config, folder):
     """As its trainings wrote them, and with the tensors that it had."""
     checkpoint = {"state_dict": weights_of(build(config)), "meta": {"cfg": config.pretty_text}}
@@ -108,6 +114,13 @@ def test_a_checkpoint_without_a_model_runs_with_its_own_settings(tmp_path):
     path = checkpoint_of(config_of("masks", tmp_path), tmp_path)
     model = sampfx.Proposer(checkpoint=path).backend.model
     assert (model.superpixels.method, model.test_cfg.alternatives) == ("deepfh", 0)
+
+
+def test_a_stored_config_loses_the_fields_that_told_a_teachers_labels(tmp_path):
+    model = {"train_cfg": {"windows": 9, "model_labelled_class": 1, "model_label_worth": [1]}}
+    save_weights(tmp_path / "w.safetensors", {"a": torch.ones(1)}, {"config": {"model": model}})
+    found = read_weights(tmp_path / "w.safetensors")["meta"]["config"]["model"]
+    assert found == {"train_cfg": {"windows": 9}}
 
 
 @pytest.mark.parametrize("trains", [False, True])

@@ -20,6 +20,7 @@ from sampfx.inference.settings import Budget
 from sampfx.io.digests import digest
 from sampfx.io.images import PathLike
 from sampfx.io.onnx_files import open_session, run_session
+from sampfx.io.stored_types import check_stored
 from sampfx.ops.threads import limit_threads, thread_count
 from sampfx.structures.frame import Frame, Size
 
@@ -42,6 +43,11 @@ class OnnxBackend:
         session = open_session(self._content, file, thread_count())
         metadata = session.get_modelmeta().custom_metadata_map
         self.manifest = manifest = Manifest.from_json(metadata.get(METADATA_KEY), file)
+        try:
+            check_stored(manifest.test_cfg, "test_cfg")
+            check_stored(manifest.tiling, "tiling")
+        except InputError as error:
+            raise InputError(f"{file}: its metadata cannot be used: {error}") from None
         self._is_fused = manifest.precision == "int8"
         self._shared = {thread_count(): session} if self._is_fused else {}
         self._own = threading.local()

@@ -4,7 +4,9 @@ import json
 import os
 import pickle
 import re
-from collections.abc import Mapping
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from safetensors import SafetensorError, safe_open
 
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file
+from sampfx.io.damage import breaks_off, check_intact, damaged
 from sampfx.io.migration import migrate
 from sampfx.io.versions import check_version
 from sampfx.resources import weights_folder
@@ -93,7 +96,8 @@ def save_weights(
             raise InputError(f"{path} was not written: {name} is not finite as {tensor.dtype}")
         # safetensors refuses tied weights and channels-last strides.
         tensors[name] = tensor.detach().cpu().clone(memory_format=torch.contiguous_format)
-    header = json.dumps({"version": FORMAT_VERSION, "meta": dict(meta or {})})
+    checksums = {name: _checksum(tensor) for name, tensor in tensors.items()}
+    header = json.dumps({"version": FORMAT_VERSION, "meta": dict(meta or {}), "crc32": checksums})
     with atomic_file(path) as file:
         file.write(safetensors.torch.save(tensors, {_HEADER_KEY: header}))
 
@@ -153,6 +157,7 @@ def read_torch_file(path: PathLike, map_location: Any = "cpu") -> Any:
     except (FileNotFoundError, IsADirectoryError):
         raise InputError(f"{path}: no such checkpoint file") from None
     with file:
+        check_intact(file.name)
         try:
             return torch.load(file, map_location=map_location, weights_only=True)
         except pickle.UnpicklingError as error:
@@ -192,30 +197,51 @@ def _download(address: str, map_location: Any) -> Any:
         raise InputError(f"cannot read {address}: {error}") from error
 
 
-def _read_safetensors(path: Path) -> dict[str, Any]:
+@contextmanager
+def open_safetensors(path: Path) -> Iterator[Any]:
+    """`safe_open` for a file that may be damaged, or lack a tensor that the caller asks for."""
+    check_intact(path)
     try:
         with safe_open(path, "pt") as file:
-            header = (file.metadata() or {}).get(_HEADER_KEY)
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        version, meta = (None, {}) if header is None else _parse_header(path, header)
+            if "crc32" not in _header(file) and breaks_off(path):
+                raise damaged(path)
+            yield file
     except InputError:
         raise
     except (SafetensorError, ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{path} is truncated or is not a safetensors checkpoint") from error
-    for name, tensor in tensors.items():
-        if tensor.dtype == torch.float16:
-            tensors[name] = tensor.float()
-    return migrate({"state_dict": tensors, "meta": meta}, version)
+        raise InputError(
+            f"{path} is truncated or is not a safetensors checkpoint of this model"
+        ) from error
 
 
-def _parse_header(path: Path, text: str) -> tuple[int, dict[str, Any]]:
-    header = json.loads(text)
-    check_version(path, header["version"], 1, FORMAT_VERSION)
-    meta = header.get("meta", {})
-    # JSON has no tuples, and mmdet's visualizer takes nothing else for a colour.
+def _read_safetensors(path: Path) -> dict[str, Any]:
+    with open_safetensors(path) as file:
+        header, tensors = _header(file), {}
+        check_version(path, header["version"], 1, FORMAT_VERSION)
+        for name in file.keys():  # noqa: SIM118
+            tensor, checksum = file.get_tensor(name), header.get("crc32", {}).get(name)
+            if checksum is not None and checksum != _checksum(tensor):
+                raise damaged(path)
+            tensors[name] = tensor.float() if tensor.dtype == torch.float16 else tensor
+        meta = _with_tuples(header.get("meta", {}))
+    return migrate({"state_dict": tensors, "meta": meta}, header["version"])
+
+
+def _header(file: Any) -> dict[str, Any]:
+    """A file without one is bare tensors."""
+    text = (file.metadata() or {}).get(_HEADER_KEY)
+    return {"version": FORMAT_VERSION} if text is None else json.loads(text)
+
+
+def _checksum(tensor: torch.Tensor) -> int:
+    return zlib.crc32(tensor.flatten().view(torch.uint8).numpy().data) if tensor.numel() else 0
+
+
+def _with_tuples(meta: dict[str, Any]) -> dict[str, Any]:
+    """JSON has none, and mmdet's visualizer takes nothing else for a colour."""
     dataset_meta = meta.get("dataset_meta", {})
     if isinstance(dataset_meta.get("classes"), list):
         dataset_meta["classes"] = tuple(dataset_meta["classes"])
     if isinstance(palette := dataset_meta.get("palette"), list):
         dataset_meta["palette"] = [tuple(c) if isinstance(c, list) else c for c in palette]
-    return header["version"], meta
+    return meta

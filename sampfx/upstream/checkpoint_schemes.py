@@ -5,10 +5,12 @@ Every name that it could open before stays with its own loaders, and what they r
 models is migrated. Applied on import.
 """
 
+import os
 from typing import Any
 
 from mmengine.runner import CheckpointLoader
 
+from sampfx.io.damage import check_intact
 from sampfx.io.migration import migrate
 from sampfx.io.weights import SCHEMES, read_weights
 
@@ -22,8 +24,10 @@ def load_from_sampfx(filename: str, map_location: Any = None) -> dict[str, Any]:
     return read_weights(filename, map_location)
 
 
-def _load_migrated(*args: Any, **kwargs: Any) -> Any:
-    return migrate(_load_checkpoint(*args, **kwargs))
+def _load_migrated(filename: str, *args: Any, **kwargs: Any) -> Any:
+    if os.path.isfile(path := os.path.expanduser(filename)):
+        check_intact(path)
+    return migrate(_load_checkpoint(filename, *args, **kwargs))
 
 
 CheckpointLoader.load_checkpoint = staticmethod(_load_migrated)

@@ -7,11 +7,10 @@ import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
-from safetensors import safe_open
 from torch import Tensor, nn
 
 from sampfx.errors import InputError
-from sampfx.io.weights import fetch_hub_file
+from sampfx.io.weights import fetch_hub_file, open_safetensors
 from sampfx.models.backbones.hiera_block import HieraBlock
 from sampfx.models.backbones.sam2_decoder import Decoder
 from sampfx.ops.window_sampling import is_exporting
@@ -76,7 +75,7 @@ class SAM2Encoder(BaseModule):
         if self.init_cfg:
             super().init_weights()
             return
-        with safe_open(fetch_hub_file(*self.source), "pt") as file:
+        with open_safetensors(path := fetch_hub_file(*self.source)) as file:
             state = {
                 _timm_name(key): file.get_tensor(key)
                 for key in file.keys()  # noqa: SIM118
@@ -91,7 +90,10 @@ class SAM2Encoder(BaseModule):
                     weight = outer @ weight
                     bias = outer @ bias + file.get_tensor(f"mask_decoder.conv_s{stage}.bias")
                 state |= {f"laterals.{stage}.weight": weight, f"laterals.{stage}.bias": bias}
-        self.load_state_dict({name: state[name] for name in self.state_dict()})
+        own = self.state_dict()
+        if any(name not in state or state[name].shape != own[name].shape for name in own):
+            raise InputError(f"{path} holds another encoder than the config's `trunk`")
+        self.load_state_dict({name: state[name] for name in own})
 
     def decoder(self, device: torch.device) -> Decoder | None:
         """SAM's own decoder for these maps, from the same file; None if they are not SAM's."""

@@ -12,10 +12,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 import torch.nn.functional as F
-from safetensors import safe_open
 from torch import Tensor
 
-from sampfx.io.weights import fetch_hub_file
+from sampfx.io.weights import fetch_hub_file, open_safetensors
 from sampfx.models.precision import fast_dtype
 from sampfx.models.transfers import upload
 from sampfx.ops.boxes import sides
@@ -34,7 +33,7 @@ class Decoder:
         self, repo: str, revision: str, device: torch.device, folder: str | None = None
     ) -> None:
         self.dtype = fast_dtype(device)
-        with safe_open(fetch_hub_file(repo, "model.safetensors", revision, folder), "pt") as file:
+        with open_safetensors(fetch_hub_file(repo, "model.safetensors", revision, folder)) as file:
             wanted = ("mask_decoder.", "prompt_encoder.", "no_memory_embedding")
             names = [name for name in file.keys() if name.startswith(wanted)]  # noqa: SIM118
             found = {name.split(".", 1)[-1]: file.get_tensor(name).to(device) for name in names}

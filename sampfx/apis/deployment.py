@@ -2,19 +2,25 @@
 
 import logging
 import tempfile
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
+import skimage.data
 import torch
+from torch import nn
 
 from sampfx.apis.backends import open_backend
 from sampfx.apis.backends.mmdet_model import AROUND_START, MmdetBackend, overridden
 from sampfx.errors import InputError
 from sampfx.inference.manifest import METADATA_KEY, Manifest, Resize
-from sampfx.inference.settings import Budget
+from sampfx.inference.outputs import Outputs, choose_masks
+from sampfx.inference.settings import TEST_DEFAULTS
 from sampfx.io.atomic import atomic_file
+from sampfx.io.digests import digest
 from sampfx.io.images import PathLike
 from sampfx.io.onnx_files import onnx_library, open_session, optimise, run_session
 from sampfx.models.backbones.sam2 import SAM2Encoder
@@ -22,13 +28,19 @@ from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.detectors.mask_refiner import MaskRefiner
 from sampfx.models.detectors.superpixel_attention_mask import SuperpixelAttentionMask
 from sampfx.models.onnx_graph import Network, trace
+from sampfx.models.transfers import download
 from sampfx.models.wrappers.tiled import step_name
+from sampfx.ops.threads import thread_count
+from sampfx.structures.frame import Frame
 
 logger = logging.getLogger(__name__)
 
-# The graph is traced with the model's budget on one size, and tried with another on another.
-TRACED_SIZE, TRIED_SIZE, TRIED_BUDGET = (264, 296), (200, 140), Budget(12, 31, 5, 3, 1, 7, 4)
-TOLERANCE = 2e-3  # of a score
+# The graph is traced on one size with the model's budget, and tried on another with less.
+TRACED_SIZE, TRIED_SIZE = (264, 296), (300, 200)
+# The model's so many best masks must be among the file's.
+COMPARED = 40
+# By precision: the most that three quarters of the scores may differ, and their masks' least IoU.
+TOLERANCES = {"float32": (2e-3, 0.95), "int8": (0.05, 0.8)}
 
 
 def deploy(
@@ -40,12 +52,14 @@ def deploy(
     int8: bool = True,
     overwrite: bool = False,
 ) -> Manifest:
-    """Write the file, whole or not at all. `model`, `checkpoint` and `refine` are `Proposer`'s.
+    """Write the file, but only once it has run and has agreed with the model.
+
+    `model`, `checkpoint` and `refine` are `Proposer`'s.
 
     Args:
         int8: For the products of SAM's encoder, in ONNX Runtime's own operators. Without it, and
             with any other backbone, the graph is float32 and has only standard operators.
-        overwrite: Also replace a file that this function did not write.
+        overwrite: Replace a file of that name.
     """
     onnx = onnx_library("onnx")
     onnx_library("onnxruntime")
@@ -57,11 +71,12 @@ def deploy(
     network = Network(detector)
     int8 = int8 and isinstance(network.encoder, SAM2Encoder)
     with torch.no_grad():
-        pyramid = detector.extract_feat(network.normalised(torch.tensor(_pattern(TRACED_SIZE))))
+        pyramid = detector.extract_feat(network.normalised(torch.tensor(_photo(TRACED_SIZE))))
+    settings = detector.test_cfg.to_dict()
     manifest = Manifest(
         resize=resize,
         normalisation=network.normalisation,
-        test_cfg=detector.test_cfg.to_dict(),
+        test_cfg={name: settings[name] for name in TEST_DEFAULTS},  # those that the host reads
         second_pass=detector.window_head.second_looks,
         fine_stride=pyramid.fine_stride,
         tiling=dict(backend.tiling),
@@ -71,15 +86,19 @@ def deploy(
     )
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model.onnx")
-        optimise(trace(network, _pattern(TRACED_SIZE), detector.budget()), file)
-        _check_graph(file, network, Budget._make(map(min, TRIED_BUDGET, detector.budget())))
+        optimise(trace(network, _photo(TRACED_SIZE), detector.budget()), file)
         if int8:
-            _quantise(file)
+            # Before the rounding, which would hide a small fault of the trace.
+            _check_graph(file.read_bytes(), network, replace(manifest, precision="float32"))
+            _quantise(file, network.encoder.trunk.blocks)
         graph = onnx.load(file)
     del graph.graph.value_info[:]  # the shapes between nodes, which only slow the loading down
     onnx.helper.set_model_props(graph, {METADATA_KEY: manifest.to_json()})
+    content = graph.SerializeToString()
+    _check_graph(content, network, manifest)
+    _check_target(out, overwrite)  # it may have appeared meanwhile
     with atomic_file(out) as target:
-        target.write(graph.SerializeToString())
+        target.write(content)
     return manifest
 
 
@@ -87,12 +106,7 @@ def _check_target(out: Path, overwrite: bool) -> None:
     if out.suffix != ".onnx" or out.is_dir():
         raise InputError(f"{out}: the output must be a file whose name ends in .onnx")
     if out.exists() and not overwrite:
-        try:
-            fields = onnx_library("onnx").load(out, load_external_data=False).metadata_props
-        except onnx_library("google.protobuf.message").DecodeError:
-            fields = []
-        if not any(field.key == METADATA_KEY for field in fields):
-            raise InputError(f"{out} was not written by `sampfx deploy`: --overwrite replaces it")
+        raise InputError(f"{out} exists: --overwrite replaces it")
 
 
 def _deployable(model: Any) -> AttentionMask:
@@ -125,38 +139,63 @@ def _resize(steps: list[dict]) -> Resize:
     return resize
 
 
-def _pattern(size: tuple[int, int]) -> np.ndarray:
-    blots = np.random.default_rng(0).integers(0, 256, (9, 9, 3), np.uint8)
-    return cv2.resize(blots, size[::-1], interpolation=cv2.INTER_CUBIC)
+def _photo(size: tuple[int, int]) -> np.ndarray:
+    return cv2.resize(skimage.data.astronaut(), size[::-1], interpolation=cv2.INTER_AREA)
 
 
-def _check_graph(file: Path, network: Network, budget: Budget) -> None:
-    """A trace silently keeps whatever a module has turned into a Python number."""
-    image, advice = _pattern(TRIED_SIZE), "a part of this model depends on a size in Python"
+def _check_graph(content: bytes, network: Network, manifest: Manifest) -> None:
+    """Run a graph as a `Proposer` would, on another size and budget than it was traced with."""
+    is_int8 = manifest.precision == "int8"
+    # A trace silently keeps whatever a module has turned into a Python number.
+    cause = "try --float32" if is_int8 else "a part of the model may depend on a size in Python"
+    image, budget = _photo(TRIED_SIZE), -(-np.array(network.model.budget(), np.int64) // 3)
     with torch.no_grad():
-        wanted = network(torch.from_numpy(image), torch.tensor(budget))
-    session = open_session(file.read_bytes(), file, 1)
+        wanted = download(network(torch.from_numpy(image), torch.from_numpy(budget)))
     try:
-        found = run_session(session, image=image, budget=np.array(budget, np.int64))
-    except Exception as error:
-        raise InputError(f"the graph fails on another image: {advice} ({error})") from None
-    fits = all(found[name].shape == tuple(item.shape) for name, item in wanted.items())
-    # Sorted, since rounding may swap windows of nearly one score.
-    scores = np.sort(found["scores"]), np.sort(wanted["scores"].numpy())
-    if not fits or not np.quantile(np.abs(np.subtract(*scores)), 0.75) <= TOLERANCE:
-        raise InputError(f"the graph differs from the model on another image: {advice}")
+        session = open_session(content, "the graph", thread_count(), fuse=not is_int8)
+        found = run_session(session, image=image, budget=budget)
+    except MemoryError:
+        raise
+    except Exception as error:  # ONNX Runtime's have no base class of their own
+        reason = str(error).splitlines()[0]
+        raise InputError(f"nothing was written, as the graph fails: {cause} ({reason})") from None
+    fits = all(found[name].shape == item.shape for name, item in wanted.items())
+    if not fits or not _agree(wanted, found, manifest):
+        raise InputError(f"nothing was written, as the graph differs from the model: {cause}")
 
 
-def _quantise(file: Path) -> None:
-    """Weights of 7 bits, since sums of 8 overflow on processors without VNNI."""
-    tools, graph = onnx_library("onnxruntime.quantization"), onnx_library("onnx").load(file)
-    weights = {item.name for item in graph.graph.initializer}
+def _agree(wanted: Mapping, found: Mapping, manifest: Manifest) -> bool:
+    """Regardless of order, since rounding swaps windows of nearly one score."""
+    frame = Frame.of({"img_shape": TRIED_SIZE, "ori_shape": TRIED_SIZE})
+    # Suppression would turn such a swap into a mask that only one side has.
+    settings = manifest.test_cfg | {"nms": None, "max_per_img": wanted["scores"].size}
+    ours, theirs = (
+        choose_masks(Outputs.of_batch(arrays, manifest.fine_stride)[0], frame, TRIED_SIZE, settings)
+        for arrays in (wanted, found)
+    )
+    assert ours.masks is not None and theirs.masks is not None
+    max_error, min_iou = TOLERANCES[manifest.precision]
+    errors = np.abs(np.sort(wanted["scores"]) - np.sort(found["scores"]))
+    same_class = ours.labels[:COMPARED, None] == theirs.labels
+    ious = (ours.masks[:COMPARED].iou(theirs.masks) * same_class).max(1, initial=0)
+    return np.mean(errors <= max_error) >= 0.75 and np.sum(ious >= min_iou) >= 0.75 * len(ious)
+
+
+def _quantise(file: Path, part: nn.Module) -> None:
+    """A part's linear layers, to 7 bits, since sums of 8 overflow on processors without VNNI."""
+    onnx, tools = onnx_library("onnx"), onnx_library("onnxruntime.quantization")
+    graph = onnx.load(file)
+    # Found by their values, since the names of nodes are the exporter's own affair.
+    layers = (layer for layer in part.modules() if isinstance(layer, nn.Linear))
+    values = {digest(layer.weight.numpy().T.tobytes()) for layer in layers}
+    weights = {item.name for item in graph.graph.initializer if digest(item.raw_data) in values}
     products = [
         node.name
         for node in graph.graph.node
         if node.op_type == "MatMul" and node.input[1] in weights
-        if node.name.startswith("/backbone") and "/blocks." in node.name
     ]
+    if not products:  # which the quantiser would take for all of them
+        raise InputError("the graph has none of the encoder's products: try --float32")
     tools.quant_utils.add_pre_process_metadata(graph)  # which `optimise` has done
     tools.quantize_dynamic(
         graph, file, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_quantize=products

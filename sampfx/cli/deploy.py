@@ -5,7 +5,6 @@ from pathlib import Path
 
 from sampfx.caller_state import importing_libraries
 from sampfx.cli.model_options import add_model_arguments
-from sampfx.cli.run_options import add_overwrite_argument
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="no int8, and only ONNX's standard operators, for other runtimes and GPUs",
     )
     add("--no-refine", dest="refine", action="store_false", help="give the coarse masks")
-    add_overwrite_argument(parser)
+    add("--overwrite", action="store_true", help="replace the output if it exists")
 
 
 def run(args: argparse.Namespace) -> int:

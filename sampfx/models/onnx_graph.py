@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.onnx import symbolic_helper
 
+from sampfx.errors import InputError
 from sampfx.inference.settings import Budget
 from sampfx.models.backbones.frozen import FrozenBackbone
 from sampfx.models.detectors.attention_mask import AttentionMask
@@ -83,15 +84,27 @@ def trace(network: Network, image: np.ndarray, budget: Budget) -> bytes:
 
 @contextmanager
 def _further_operators() -> Iterator[None]:
-    """Those that the exporter lacks, or that need ranks which its own inference loses."""
-    operators: dict[str, Any] = {"aten::mT": _transposed, "aten::unflatten": _unflatten}
+    """Those that the exporter lacks, or writes in a form that a later step cannot take."""
+    operators: dict[str, Any] = {
+        "aten::linear": _linear,
+        "aten::mT": _transposed,
+        "aten::unflatten": _unflatten,
+    }
     for name, function in operators.items():
         torch.onnx.register_custom_op_symbolic(name, function, OPSET)
     try:
         yield
+    except torch.onnx.errors.UnsupportedOperatorError as error:
+        raise InputError(f"no graph can hold this model: {str(error).splitlines()[0]}") from None
     finally:
         for name in operators:
             torch.onnx.unregister_custom_op_symbolic(name, OPSET)
+
+
+def _linear(graph: Any, tensor: Any, weight: Any, bias: Any) -> Any:
+    """Not a `Gemm` with `transB`, whose weight older quantisers transpose once for each use."""
+    product = graph.op("MatMul", tensor, graph.op("Transpose", weight, perm_i=[1, 0]))
+    return product if bias.node().mustBeNone() else graph.op("Add", product, bias)
 
 
 def _transposed(graph: Any, tensor: Any) -> Any:

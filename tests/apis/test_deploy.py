@@ -16,6 +16,7 @@ from timm.models.hieradet_sam2 import HieraDet
 
 import sampfx
 import sampfx.plugin
+from sampfx.apis import deployment
 from sampfx.apis.deployment import deploy
 from sampfx.apis.explanations import explain
 from sampfx.cli import main
@@ -115,7 +116,14 @@ def test_the_papers_heads_deploy_with_their_tiles(tmp_path):
     assert {node.domain for node in onnx.load(tmp_path / "tiled.onnx").graph.node} == {""}
 
 
-def test_sams_encoder_is_deployed_in_int8(tmp_path, monkeypatch):
+def test_no_product_transposes_its_weight(modern):
+    """The quantiser of ONNX Runtime up to 1.23 would transpose a shared one for each use."""
+    nodes = onnx.load(modern[1]).graph.node
+    assert not any(item.name == "transB" and item.i for node in nodes for item in node.attribute)
+
+
+@pytest.fixture
+def narrow_sam(tmp_path, monkeypatch):
     def narrow(*_, **__):
         return HieraDet(embed_dim=16, stages=(1, 1, 3, 1), global_att_blocks=(4,))
 
@@ -123,10 +131,40 @@ def test_sams_encoder_is_deployed_in_int8(tmp_path, monkeypatch):
     encoder = {"_delete_": True, "type": "SAM2Encoder", "repo": "", "revision": ""}
     changes = {"model.backbone": encoder, "model.neck.in_channels": [32, 64, 256, 256]}
     changes |= {"model.data_preprocessor.pad_size_divisor": 32, "model.test_cfg.nms": None}
-    model = whole_model(tmp_path / "sam.safetensors", "sampfx", changes)
-    assert deploy(model, None, tmp_path / "sam.onnx", refine=False).precision == "int8"
+    return whole_model(tmp_path / "sam.safetensors", "sampfx", changes)
+
+
+@pytest.mark.parametrize(
+    ("ending", "change", "message"),
+    [("_zero_point", lambda x: x[:3], "fails"), ("_scale", lambda x: -30 * x, "differs")],
+)
+def test_a_file_that_fails_or_differs_is_not_written(
+    narrow_sam, tmp_path, monkeypatch, ending, change, message
+):
+    def spoil(file, part):
+        quantise(file, part)
+        graph = onnx.load(file)
+        for item in graph.graph.initializer:
+            if item.name.endswith(ending):
+                values = change(onnx.numpy_helper.to_array(item))
+                item.CopyFrom(onnx.numpy_helper.from_array(values, item.name))
+        onnx.save(graph, file)
+
+    quantise, out = deployment._quantise, tmp_path / "sam.onnx"
+    monkeypatch.setattr(deployment, "_quantise", spoil)
+    out.write_bytes(b"earlier")
+    with pytest.raises(InputError, match=f"nothing was written, as the graph {message}"):
+        deploy(narrow_sam, None, out, refine=False, overwrite=True)
+    assert out.read_bytes() == b"earlier"
+
+
+def test_sams_encoder_is_deployed_in_int8(narrow_sam, tmp_path):
+    model = narrow_sam
+    (tmp_path / "sam.onnx").touch()
+    deploy(model, None, tmp_path / "sam.onnx", refine=False, overwrite=True)
     weights = onnx.load(tmp_path / "sam.onnx").graph.initializer
-    assert sum(item.data_type == item.INT8 and len(item.dims) == 2 for item in weights) >= 4 * 6
+    # Four layers in each of the six blocks, three that widen, and none of the heads.
+    assert sum(item.data_type == item.INT8 and len(item.dims) == 2 for item in weights) == 4 * 6 + 3
     found, wanted = (
         sampfx.Proposer(file, refine=False)(PHOTO)[:20] for file in (tmp_path / "sam.onnx", model)
     )
@@ -173,6 +211,12 @@ def test_what_no_graph_can_hold_is_refused(tmp_path, model_files):
     assert not out.exists()
 
 
+def test_an_operator_that_onnx_lacks_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr("torch.Tensor.sigmoid", lambda x: torch.special.erfcx(x))
+    with pytest.raises(InputError, match="no graph can hold.*erfcx"):
+        deploy(whole_model(tmp_path / "m.safetensors", "attentionmask"), None, tmp_path / "m.onnx")
+
+
 def test_explain_asks_for_the_model_itself(modern):
     with pytest.raises(InputError, match="not the ONNX file"):
         explain(sampfx.Proposer(modern[1], tile=0), np.zeros((8, 8, 3), np.uint8))
@@ -189,6 +233,25 @@ def test_other_files_are_neither_run_nor_replaced(modern, tmp_path):
         with pytest.raises(InputError, match="--overwrite"):
             deploy(modern[0], None, other)
         assert other.read_bytes() == content
+
+
+def test_an_earlier_deployment_is_kept(modern):
+    model, file = modern
+    before = file.stat().st_mtime_ns
+    assert main(["deploy", "--model", str(model), "-o", str(file)]) == 2
+    assert file.stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize("field", ["test_cfg", "tiling"])
+@pytest.mark.parametrize("entry", [{"nms": {"type": "numpy.savez"}}, {"resize_type": "os.abort"}])
+def test_the_metadata_holds_only_listed_fields(modern, tmp_path, field, entry):
+    graph = onnx.load(modern[1])
+    settings = json.loads(graph.metadata_props[0].value)
+    settings[field] |= entry
+    graph.metadata_props[0].value = json.dumps(settings)
+    onnx.save(graph, tmp_path / "other.onnx")
+    with pytest.raises(InputError, match=f"other.onnx.*{field}.*a stored config may"):
+        sampfx.Proposer(tmp_path / "other.onnx")
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import torch
@@ -32,6 +33,12 @@ class BranchedResNet(ResNet):
             for layer in self.branch[0].modules():
                 if isinstance(layer, nn.Conv2d) and layer.stride == (2, 2):
                     layer.stride = (3, 3)
+        # With AVX-512, oneDNN's backward pass of a strided 1x1 convolution on few channels in the
+        # channels-last layout corrupts the heap. Taking the pixels first gives the same values.
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1) != layer.stride:
+                layer.register_forward_pre_hook(partial(_subsampled, layer.stride[0]))
+                layer.stride = (1, 1)
 
     def init_weights(self) -> None:
         # Out of sight, or loading would report its tensors as missing.
@@ -64,3 +71,7 @@ class StemResNet(BranchedResNet):
         with self.maxpool.register_forward_pre_hook(lambda _, inputs: stem.extend(inputs)):
             stages = super().forward(images)
         return (*stem, *stages)
+
+
+def _subsampled(step: int, _: nn.Module, inputs: tuple[Tensor]) -> Tensor:
+    return inputs[0][:, :, ::step, ::step]

@@ -2,7 +2,7 @@
 
 import math
 import os
-from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -17,7 +17,15 @@ from sampfx.apis.tile_choice import TileChoice
 from sampfx.errors import InputError
 from sampfx.inference.detections import Detections
 from sampfx.inference.prompts import checked_boxes, checked_points
-from sampfx.inference.streams import BATCH_SIZE, Load, Outcome, attempt, in_batches, side_by_side
+from sampfx.inference.streams import (
+    BATCH_SIZE,
+    Load,
+    Outcome,
+    attempt,
+    failure,
+    in_batches,
+    side_by_side,
+)
 from sampfx.inference.tiling import Tiler
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.visualization.overlay import thumbnail
@@ -160,13 +168,14 @@ class Proposer:
         """The proposals of each image, in order. Only a few images are in memory at once.
 
         Args:
-            images: Any iterable. It is read a little ahead, on the caller's thread.
+            images: Any iterable. It is read a little ahead, on the caller's thread. If it raises,
+                the error follows the results of all images before it.
             batch_size: Images at once: in a batch on a GPU, side by side on a CPU. The default is
                 8, or a CPU's cores if they are fewer.
         """
         if isinstance(images, str | bytes | os.PathLike) or getattr(images, "ndim", 4) < 4:
             raise InputError("map takes several images: give one in a list, or call the proposer")
-        return _results(self.outcomes(map(self._loader, images), batch_size))
+        return _results(self.outcomes(_until_error(map(self._loader, images)), batch_size))
 
     def outcomes(
         self, loads: Iterable[Load], batch_size: int | None = None
@@ -287,6 +296,14 @@ class Proposer:
 def input_of(prepared: Any) -> Any:
     """The backend's own input in what `Proposer.prepare` gave, unless that is cut into tiles."""
     return prepared.input if isinstance(prepared, _Whole) else prepared
+
+
+def _until_error(loads: Iterator[Load]) -> Iterator[Load]:
+    """An error of the stream itself takes the next image's place, so those in work are not lost."""
+    try:
+        yield from loads
+    except Exception as error:
+        yield failure(error)
 
 
 def _results(outcomes: Generator[Outcome, None, None]) -> Generator[Proposals, None, None]:

@@ -3,12 +3,14 @@
 from collections import defaultdict
 from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from functools import partial
 from itertools import chain, islice
 from typing import Any, TypeVar
 
+from sampfx.errors import ImageError
 from sampfx.ops.threads import map_ahead, thread_count
+from sampfx.runs.memory import within_memory
 
 Result = TypeVar("Result")
 # Gives one photograph's input, on any thread. None asks for no work, and is its own result.
@@ -25,8 +27,13 @@ def attempt(function: Callable[..., Result], *arguments: Any) -> Outcome[Result]
     try:
         result = function(*arguments)
     except Exception as error:
-        return partial(_raise, error)
+        return failure(error)
     return lambda: result
+
+
+def failure(error: Exception) -> Callable[[], Any]:
+    """What raises this error when it is called."""
+    return partial(_raise, error)
 
 
 def side_by_side(
@@ -92,12 +99,13 @@ def in_batches(
 
 
 def _started(start: Callable[[Sequence[Any]], Sequence[Any]], batch: Sequence[Any]) -> list[Any]:
-    """A batch that fails, as one does that exceeds the memory, is tried image by image."""
+    """A batch is tried image by image if it exceeds the memory, or if one image is at fault."""
     try:
-        return list(start(batch))
+        with within_memory("the batch") if len(batch) > 1 else nullcontext():
+            return list(start(batch))
     except Exception as error:
-        if len(batch) == 1:
-            return [partial(_raise, error)]
+        if len(batch) == 1 or not isinstance(error, ImageError):
+            return [failure(error)] * len(batch)
     return [job for item in batch for job in _started(start, [item])]
 
 

@@ -8,8 +8,8 @@ Shapes: N prompts; K windows over each point. Boxes are xyxy.
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, wraps
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import torch
@@ -28,6 +28,7 @@ from sampfx.models.backbones.sam2_decoder import Decoder, single_masks
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.likeness import THRESHOLD, likeness
 from sampfx.models.mask_features import MaskFeatures
+from sampfx.models.precision import predicting
 from sampfx.models.proposal_stage import fitted_boxes, mask_outputs
 from sampfx.models.transfers import download, upload
 from sampfx.models.window_heads.dynamic_head import DynamicWindowHead
@@ -41,6 +42,7 @@ from sampfx.structures.windows import PROMPTED, WindowMasks, Windows, scaled_box
 
 # A test pipeline: from an RGB image to its input, at the model's size or enlarged by `scale=`.
 Prepare = Callable[..., dict[str, Any]]
+Method = TypeVar("Method", bound=Callable)
 
 WINDOWS_PER_POINT = 16
 # From this longer side of a box, in pixels of the input, SAM's decoder sees the whole image.
@@ -70,19 +72,29 @@ def promptable(model: Any) -> AttentionMask:
     )
 
 
+def _predicting(method: Method) -> Method:
+    @wraps(method)
+    def run(view: "View", *args: Any, **kwargs: Any) -> Any:
+        with predicting(view.encoding.images.device):
+            return method(view, *args, **kwargs)
+
+    return cast(Method, run)
+
+
 class View:
     """One input of the network, encoded. Prompts and masks are in the pixels of its original."""
 
-    @torch.no_grad()
     def __init__(self, model: AttentionMask, prepared: dict[str, Any]) -> None:
         data = model.data_preprocessor(pseudo_collate([prepared]), False)
         self.model, (self.sample,) = model, data["data_samples"]
         self.frame = Frame.unpadded(self.sample.metainfo)
-        self.encoding = model.encode(data["inputs"], [self.sample])
+        with predicting(data["inputs"].device):
+            self.encoding = model.encode(data["inputs"], [self.sample])
         # Downloaded for the first prompt alone.
         self._fine_map: dict[str, np.ndarray] = {}
         self._to_input = 1 / self.frame.factors(self.frame.photo)
 
+    @_predicting
     def proposals(self) -> Detections:
         """What the model finds without a prompt."""
         images, samples = self.encoding.images, [self.sample.new()]
@@ -90,7 +102,7 @@ class View:
         return as_detections(finish().pred_instances, *self.frame.photo)
 
     @cached_property
-    @torch.no_grad()
+    @_predicting
     def candidates(self) -> tuple[WindowMasks, CompactMasks, MaskFeatures]:
         """The window head's proposals, best first; those on the input's grid; their features."""
         found = self.model.decode(self.encoding, _whole_budget(self.model))
@@ -101,7 +113,7 @@ class View:
         found = found[upload(kept, found.scores)]
         return found, masks[kept], self.model.describe(self.encoding, found)
 
-    @torch.no_grad()
+    @_predicting
     def resembling(self, boxes: np.ndarray) -> tuple[CompactMasks, np.ndarray]:
         """The proposals that are like the objects in (N, 4) boxes, best first, and their scores."""
         found, coarse, features = self.candidates
@@ -116,7 +128,7 @@ class View:
         drawn = [self._draw(found[upload(index, found.scores)])[0] for index in _chunks(kept)]
         return CompactMasks.cat([CompactMasks.empty(*self.frame.photo), *drawn]), scores[kept]
 
-    @torch.no_grad()
+    @_predicting
     def outline(self, boxes: np.ndarray, quickly: bool) -> tuple[CompactMasks, np.ndarray]:
         """The mask and the score of the object that fills each of (N, 4) boxes."""
         images, network = self.encoding.images, getattr(self.model.backbone, "network", None)
@@ -129,7 +141,7 @@ class View:
             masks = self._segment(upload(boxes * self._to_input, images))
         return self._draw(masks)
 
-    @torch.no_grad()
+    @_predicting
     def boxes_at(self, points: np.ndarray) -> np.ndarray:
         """The (N, 4) box of the best object that covers each of (N, 2) points."""
         model, pyramid, windows = self.model, self.encoding.pyramid, self.encoding.attention.windows

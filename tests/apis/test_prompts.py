@@ -66,6 +66,18 @@ def test_each_box_and_point_gets_its_objects_mask_without_a_new_encoding(
     assert not encodings
 
 
+def test_a_callers_autocast_changes_nothing(proposer):
+    def results():
+        photo = proposer.encode(image)
+        prompts = {"boxes": BOXES[:1]}, {"points": [[360, 100]]}, {"like": BOXES[:1]}, {}
+        return [proposer(photo, **prompt).to_coco() for prompt in prompts]
+
+    image = scene_of((240, 448), BOXES)[0]
+    with torch.autocast(proposer.device.type, torch.float16):
+        found = results()
+    assert all(found) and found == results()
+
+
 def test_an_encoding_stands_in_for_its_photograph(proposer, encoded):
     plain = proposer(scene_of((240, 448), BOXES)[0])
     for _ in range(2):

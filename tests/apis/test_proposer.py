@@ -117,7 +117,7 @@ def test_weights_with_their_config_are_a_whole_model(model_files, scene):
     [{"type": "builtins.dict"}, {"type": "json"}, {"detector": "a.B"}, {"config": "mine.py"}],
 )
 def test_a_stored_config_names_no_code(model_files, changes):
-    with pytest.raises(InputError, match="red.safetensors.*names Python code"):
+    with pytest.raises(InputError, match="red.safetensors.*a stored config may"):
         sampfx.Proposer(with_config(model_files, **changes))
 
 
@@ -142,6 +142,24 @@ def test_map_takes_frames_that_share_one_buffer(model_files, scene):
     for wrong in ({"images": scene}, {"images": "a.jpg"}, {"images": [], "batch_size": 0}):
         with pytest.raises(InputError, match="several images|batch_size"):
             proposer.map(**wrong)
+
+
+@pytest.mark.parametrize(("on_cpu", "cores"), [(True, 1), (True, 3), (True, 8), (False, 1)])
+@pytest.mark.parametrize("count", [0, 4])
+def test_map_gives_every_result_before_its_iterables_error(
+    model_files, scene, monkeypatch, on_cpu, cores, count
+):
+    def frames():
+        yield from (np.roll(scene, n, axis=0) for n in range(count))
+        raise OSError("the camera is gone")
+
+    proposer, tops = sampfx.Proposer(*model_files), []
+    monkeypatch.setattr(proposer.backend, "on_cpu", on_cpu)  # False takes a GPU's way
+    monkeypatch.setattr(proposer.backend, "cores", lambda: cores)
+    with pytest.raises(OSError, match="the camera is gone"):
+        for found in proposer.map(frames()):
+            tops.append(found.boxes[0, 1])
+    assert tops == [10, 11, 12, 13][:count]
 
 
 def test_threads_take_turns_with_mmengines_one_default_scope(model_files, scene, monkeypatch):

@@ -3,13 +3,15 @@ from functools import partial
 from itertools import count, islice
 
 import pytest
+import torch
 
+from sampfx.errors import ImageError
 from sampfx.inference.streams import in_batches, side_by_side
 
 
 def double(number):
     if number == 3:
-        raise ValueError("three")
+        raise ImageError("three")
     return 2 * number
 
 
@@ -50,3 +52,31 @@ def test_a_batch_has_one_kind():
     loads = [partial(int, number) for number in (0, 1, 2, 4, 6, 7)]
     list(in_batches(loads, lambda batch: batches.append(batch) or start(batch), (1).__and__, 2))
     assert batches == [[0, 2], [4], [1], [6], [7]]
+
+
+@pytest.mark.parametrize(
+    ("error", "is_retried"),
+    [
+        (MemoryError(), True),
+        (torch.cuda.OutOfMemoryError(), True),
+        (RuntimeError("sizes must match"), False),
+        (IndexError(), False),
+    ],
+)
+def test_only_what_a_retry_can_cure_is_retried(error, is_retried):
+    sizes = []
+
+    def only_one(batch):
+        sizes.append(len(batch))
+        if len(batch) > 1:
+            raise error
+        return start(batch)
+
+    outcomes = list(in_batches([lambda: 1, lambda: 2], only_one, type, 2))
+
+    assert sizes == ([2, 1, 1] if is_retried else [2])
+    for number, outcome in enumerate(outcomes, 1):
+        if is_retried:
+            assert outcome() == 2 * number
+        else:
+            assert pytest.raises(type(error), outcome).value is error

@@ -20,11 +20,13 @@ import sampfx.plugin  # noqa: F401
 from sampfx.apis.backends import Job
 from sampfx.errors import InputError
 from sampfx.inference.detections import Detections
+from sampfx.inference.streams import attempt
 from sampfx.io.configs import read_config, restored_config
 from sampfx.io.images import PathLike
 from sampfx.io.weights import read_weights
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.fingerprint import model_fingerprint
+from sampfx.models.precision import predicting
 from sampfx.models.wrappers.base import detector_config
 from sampfx.models.wrappers.tiled import as_detections, scaled_steps, steps_for_arrays
 from sampfx.models.wrappers.trained_model import build_trained
@@ -97,14 +99,13 @@ class MmdetBackend:
         height, width = prepared["inputs"].shape[1:]
         return height, width
 
-    @torch.no_grad()
     def start(self, batch: Sequence[dict[str, Any]]) -> list[Job]:
-        if self.is_plain:
-            data = self.model.data_preprocessor(pseudo_collate(batch), False)
-            jobs = self.model.start(data["inputs"], data["data_samples"])
-        else:  # one at a time, since the padding of a batch would change their results
-            samples = [self.model.test_step(pseudo_collate([item]))[0] for item in batch]
-            jobs = [partial(lambda sample: sample, sample) for sample in samples]
+        with predicting(self.device):
+            if self.is_plain:
+                data = self.model.data_preprocessor(pseudo_collate(batch), False)
+                jobs = self.model.start(data["inputs"], data["data_samples"])
+            else:  # one at a time, since the padding of a batch would change their results
+                jobs = [attempt(self._test, item) for item in batch]
         return [partial(self._finish, job) for job in jobs]
 
     def cores(self) -> int:
@@ -123,8 +124,12 @@ class MmdetBackend:
         own = self.device.type, self.config.model, self.test_cfg, self.steps
         return model_fingerprint(self.model, *settings, *own)
 
+    def _test(self, prepared: dict[str, Any]) -> DetDataSample:
+        return self.model.test_step(pseudo_collate([prepared]))[0]
+
     def _finish(self, job: Callable[[], DetDataSample]) -> Detections:
-        sample = job()
+        with predicting(self.device):
+            sample = job()
         if "masks" not in sample.get("pred_instances", ()):
             raise InputError(f"{self.file}: this model predicts no object masks")
         return as_detections(sample.pred_instances, *sample.ori_shape[:2])

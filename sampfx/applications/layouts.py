@@ -8,7 +8,8 @@ from sampfx.io.conversion import Conversion
 from sampfx.io.image_search import find_images
 from sampfx.io.images import PathLike, read_image
 from sampfx.io.instance_maps import instance_records
-from sampfx.io.label_maps import read_label_maps
+from sampfx.io.label_maps import read_instance_map
+from sampfx.io.naming import natural_key
 
 # A photograph with its instance map, or with None if it shows no object.
 Pairs = Iterator[tuple[Path, Path | None]]
@@ -25,7 +26,7 @@ def minneapple_pairs(folder: Path) -> Pairs:
 
 def robust_mis_pairs(folder: Path) -> Pairs:
     """Each frame's folder has `raw.png`, and `instrument_instances.png` if it shows any."""
-    for image in sorted(folder.rglob("raw.png")):
+    for image in sorted(folder.rglob("raw.png"), key=natural_key):
         instances = image.with_name("instrument_instances.png")
         yield image, instances if instances.is_file() else None
 
@@ -43,7 +44,7 @@ def read_layout(layout: str, folder: PathLike) -> Conversion:
         if instances is None:
             found.add(image, read_image(image).shape, ())
             continue
-        labels = read_label_maps(instances)[0]
+        labels = read_instance_map(instances)
         found.inputs.append(instances)
         found.add(image, read_image(image, labels.shape).shape, instance_records(labels))
     return found

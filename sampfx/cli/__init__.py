@@ -25,7 +25,7 @@ COMMANDS = {
     "windows": "count the windows that a model's attention keeps and prunes",
     "export": "write results as mmdet proposals, COCO annotations or YOLO labels",
     "inspect": "show how annotated objects fall on the pyramid, and the settings that fit",
-    "convert": "write label maps or YOLO labels as a COCO annotation file",
+    "convert": "write label maps, masks, or labelme's or YOLO's labels as a COCO annotation file",
     "superpixels": "segment photographs into superpixels",
     "tune": "search a superpixel method's parameters on a data set",
     "ablate": "train and test configs, and compare them in one table",

@@ -15,8 +15,14 @@ Id = int | str
 Box = tuple[float, float, float, float]
 
 
+def is_labelme(content: dict) -> bool:
+    return isinstance(content.get("shapes"), list) and "imagePath" in content
+
+
 def read_records(content: dict, key: str) -> list[dict]:
     records = content.get(key)
+    if records is None and is_labelme(content):
+        raise InputError("it is labelme's; `sampfx convert labelme FOLDER` makes a COCO file")
     if not isinstance(records, list) or not all(isinstance(item, dict) for item in records):
         raise InputError(f"not a COCO or LVIS annotation file: it has no list of '{key}'")
     if not records:

@@ -38,10 +38,22 @@ class Conversion:
         for item in objects:
             self.objects.append({"id": len(self.objects) + 1, "image_id": key, "iscrowd": 0} | item)
 
-    def write(self, out: PathLike) -> None:
-        """An existing file is replaced only if it is an earlier conversion that nobody edited."""
+    def add_map(
+        self, file: Path, shape: tuple[int, ...], image: Path, size: tuple[int, ...]
+    ) -> None:
+        """Note a map as an input. Its shape must be the size of its photograph."""
+        if shape != size:
+            sizes = (f"{width}x{height}" for height, width in (shape, size))
+            raise InputError(f"{file} is {next(sizes)}, but the upright {image} is {next(sizes)}")
+        self.inputs.append(file)
+
+    def check(self) -> None:
         if not self.objects:
             raise InputError(f"{self.root}: it holds no annotated object in this layout")
+
+    def write(self, out: PathLike) -> None:
+        """An existing file is replaced only if it is an earlier conversion that nobody edited."""
+        self.check()
         categories = [{"id": key, "name": name} for key, name in sorted(self.categories.items())]
         content = {"images": self.images, "annotations": self.objects, "categories": categories}
         if os.path.exists(out):

@@ -24,6 +24,9 @@ TIFF_STARTS = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 # What tifffile's letters for the axes of a stack mean.
 AXES = {"C": "channels", "S": "bands", "Z": "slices", "T": "frames"}
 
+# Those of GeoTIFF, and GDAL's own.
+GEO_TAGS = {33550, 33922, 34264, 34735, 42112, 42113}
+
 # Pillow's own, lower limit has no setting per call.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS + 1)
@@ -34,7 +37,7 @@ def decode_file(file: IO[bytes]) -> np.ndarray:
     if file.read(4) in TIFF_STARTS and (samples := decode_tiff(file)) is not None:
         return samples
     with Image.open(file, formats=FORMATS) as picture:
-        return _from_pillow(picture, in_place=True)
+        return _without_fourth_band(picture, in_place=True)
 
 
 def decode_picture(picture: Image.Image) -> np.ndarray:
@@ -45,7 +48,33 @@ def decode_picture(picture: Image.Image) -> np.ndarray:
             return samples
         if len(picture.getbands()) == 1 < (bands := tags.get(Tag.SamplesPerPixel, 1)):
             raise InputError(f"Pillow has loaded one of its {bands} bands; give the path instead")
-    return _from_pillow(picture, in_place=False)
+    return _without_fourth_band(picture, in_place=False)
+
+
+def _without_fourth_band(picture: Image.Image, in_place: bool) -> np.ndarray:
+    """Decode by Pillow, which calls any fourth band alpha. Survey images come in two formats."""
+    tags = getattr(picture, "tag_v2", {})
+    may_be_band = picture.format in ("TIFF", "JPEG2000") and picture.mode == "RGBA"
+    may_be_band &= EXTRASAMPLE.ASSOCALPHA not in tags.get(Tag.ExtraSamples, ())
+    is_survey, samples = not GEO_TAGS.isdisjoint(tags), _from_pillow(picture, in_place)
+    if may_be_band and not _is_transparency(samples[..., -1], is_survey):
+        return samples[..., :3]
+    return samples
+
+
+def _is_transparency(band: np.ndarray, is_survey: bool) -> bool:
+    """Tell alpha from a measurement such as infrared, which GDAL and tifffile tag as alpha too.
+
+    Most of what alpha shows is opaque. Only a drawing fades, all the way from opaque to nothing.
+    """
+    # A picture of 12 bits may call 4095 opaque, or 65535.
+    opaque = 255 if band.dtype == np.uint8 else np.nanmax(band)
+    full, shown = np.count_nonzero(band == opaque), np.count_nonzero(band > 0)
+    hides = shown < band.size
+    if band.dtype != np.uint8 and not hides:
+        return full == shown  # its greatest value need not mean opaque
+    is_fade = hides and full > 0 and band.dtype == np.uint8 and not is_survey
+    return bool(is_fade or 2 * full > shown)
 
 
 def _undecoded(picture: Any) -> IO[bytes] | None:
@@ -101,11 +130,14 @@ def _upright(samples: np.ndarray, orientation: int) -> np.ndarray:
     return samples[:: -1 if rows else 1, :: -1 if columns else 1]
 
 
-def decode_tiff(file: IO[bytes], frame: int | None = None) -> np.ndarray | None:
+def decode_tiff(
+    file: IO[bytes], frame: int | None = None, as_stored: bool = False
+) -> np.ndarray | None:
     """The samples of a TIFF, or None for an ordinary one, which Pillow reads in any compression.
 
     Args:
         frame: The page to take from a stack. Without one, a stack is an error.
+        as_stored: Give the file's values, not those of the picture that a viewer makes of them.
     """
     file.seek(0)
     with tifffile.TiffFile(file, name="image.tif") as tiff:  # type: ignore[arg-type]
@@ -116,27 +148,39 @@ def decode_tiff(file: IO[bytes], frame: int | None = None) -> np.ndarray | None:
         check_size(page.imagelength, page.imagewidth)
         channels = source.size // page.size
         is_grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MINISWHITE)
-        bands, has_alpha = _bands(page, channels, is_grey)
-        is_deep = page.bitspersample > 8 and (is_grey or page.photometric == PHOTOMETRIC.RGB)
-        if not (is_deep or channels > 1 or (is_grey and page.samplesperpixel > 1 + has_alpha)):
+        is_rgb = page.photometric == PHOTOMETRIC.RGB
+        bands, alphas = _bands(page, channels, is_grey)
+        is_deep = page.bitspersample > 8 and (is_grey or is_rgb or as_stored)
+        # Beyond RGB and alpha, Pillow reads only up to six interleaved bands.
+        count, is_planar = page.samplesperpixel, page.planarconfig != 1
+        is_beyond = is_rgb and count > 3 + (3 in alphas)
+        is_banded = is_beyond and (is_planar or count > 6 or any(n > 3 for n in alphas))
+        if not (is_deep or is_banded or channels > 1 or (is_grey and bands > 1)):
             return None
+        is_survey = not GEO_TAGS.isdisjoint(page.tags.keys())
         if _tifffile_decodes(page):
             planes = np.moveaxis(source.asarray(), [*map(source.axes.index, "YX")], (0, 1))
             planes = planes.reshape(*planes.shape[:2], -1)
             samples = _upright(planes, page.tags.valueof("Orientation", 1))
-        elif page.samplesperpixel == 1 or (not is_grey and page.planarconfig == 1):
+        elif count == 1 or (is_rgb and count <= 4 and not is_planar):
             file.seek(0)
             samples = np.dstack(_from_opencv(file.read(), (frame or 0) + channels)[-channels:])
         else:
-            layout = f"{page.samplesperpixel} bands of {page.bitspersample} bits"
+            layout = f"{count} bands of {page.bitspersample} bits"
             raise InputError(
                 f"a TIFF of {layout} in {tifffile.COMPRESSION(page.compression).name} compression "
                 "cannot be read; save it with deflate, or install imagecodecs"
             )
-    colours, alpha = samples[..., :bands], samples[..., bands : bands + has_alpha]
+    if as_stored:
+        return samples[..., [*range(min(bands, samples.shape[2])), *alphas[-1:]]]
+    is_premultiplied = EXTRASAMPLE.ASSOCALPHA in page.extrasamples
+    true = [n for n in alphas if is_premultiplied or _is_transparency(samples[..., n], is_survey)]
+    if is_grey and bands == 3 and alphas and not true:
+        raise _unnamed_bands(4, "bands")
+    colours, alpha, has_alpha = samples[..., :bands], samples[..., true[-1:]], bool(true)
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         colours = ~colours if colours.dtype.kind == "u" else -colours
-    if has_alpha and page.extrasamples[:1] == (EXTRASAMPLE.ASSOCALPHA,):
+    if has_alpha and is_premultiplied:
         straight = colours * (float(alpha.max()) / np.where(alpha > 0, alpha, 1))
         colours = straight.clip(None, alpha.max()).astype(samples.dtype)
     if bands == 2:  # as red and green
@@ -171,18 +215,24 @@ def _one_picture(tiff: tifffile.TiffFile, frame: int | None) -> Any:
     return first
 
 
-def _bands(page: tifffile.TiffPage, channels: int, is_grey: bool) -> tuple[int, bool]:
-    """The number of bands that make the picture, and whether alpha follows them."""
+def _bands(page: tifffile.TiffPage, channels: int, is_grey: bool) -> tuple[int, list[int]]:
+    """The number of bands that make the picture, and the later ones that are tagged as alpha."""
     count, extra = page.samplesperpixel * channels, page.extrasamples
     if not is_grey and channels == 1:
-        return 3, count > 3 and extra[:1] != (EXTRASAMPLE.UNSPECIFIED,)
+        kinds = extra or [EXTRASAMPLE.UNASSALPHA]  # untagged, a fourth is alpha
+        pairs = zip(range(3, count), kinds, strict=False)
+        return 3, [n for n, kind in pairs if kind != EXTRASAMPLE.UNSPECIFIED]
     has_alpha = channels == 1 and bool(extra) and extra[-1] != EXTRASAMPLE.UNSPECIFIED
     if count - has_alpha > 3:
-        raise InputError(
-            f"it is a TIFF of {count - has_alpha} {'bands' if channels == 1 else 'channels'}, "
-            "and does not say which are red, green and blue; save those three, or one"
-        )
-    return count - has_alpha, has_alpha
+        raise _unnamed_bands(count - has_alpha, "bands" if channels == 1 else "channels")
+    return count - has_alpha, [count - 1] * has_alpha
+
+
+def _unnamed_bands(count: int, word: str) -> InputError:
+    return InputError(
+        f"it is a TIFF of {count} {word}, and does not say which are red, green and blue; "
+        "save those three, or one"
+    )
 
 
 def _tifffile_decodes(page: tifffile.TiffPage) -> bool:

@@ -9,7 +9,7 @@ from pathlib import Path
 from sampfx.errors import InputError
 from sampfx.io import ledger
 from sampfx.io.images import SUFFIXES, PathLike
-from sampfx.io.naming import some_of
+from sampfx.io.naming import natural_key, some_of
 from sampfx.io.result_writing import PICTURES_FOLDER, RESULTS_NAME
 
 logger = logging.getLogger(__name__)
@@ -31,9 +31,10 @@ def name_images(paths: Iterable[PathLike], exclude: PathLike | None = None) -> d
 
     Returns:
         Each file once, by its path from the deepest folder that holds all of `paths`. These names
-        are distinct, so outputs named after them are too.
+        are distinct, so outputs named after them are too. They are in the order of `natural_key`,
+        but for an order of `paths` that no shell would give.
     """
-    given = [Path(os.path.abspath(path)) for path in paths]
+    given = _in_order([Path(os.path.abspath(path)) for path in paths])
     files: list[Path] = []
     others: list[Path] = []
     for path in given:
@@ -62,6 +63,14 @@ def find_images(paths: Iterable[PathLike], exclude: PathLike | None = None) -> l
     return list(name_images(paths, exclude).values())
 
 
+def _in_order(given: list[Path]) -> list[Path]:
+    """A shell expands `*.jpg` to 1, 10, 2, or in most locales to 10, 1, 2, which nobody means."""
+    names = list(map(str, given))
+    collated = [re.sub(r"[\W_]", "", name).casefold() for name in names]
+    is_expanded = names == sorted(names) or collated == sorted(collated)
+    return sorted(given, key=natural_key) if is_expanded else given
+
+
 def _walk(folder: Path, skipped: Path | None) -> Iterator[Path]:
     root, seen = _real(folder), {skipped}
     written: set[Path] = set()
@@ -83,10 +92,10 @@ def _walk(folder: Path, skipped: Path | None) -> Iterator[Path]:
             written.update(ledger.Ledger(parent).notes)
         if RESULTS_NAME in names or "shards" in subfolders:
             seen.add(_real(Path(parent, PICTURES_FOLDER)))
-        subfolders[:] = [name for name in sorted(subfolders) if is_new(Path(parent, name))]
+        subfolders[:] = [n for n in sorted(subfolders, key=natural_key) if is_new(Path(parent, n))]
         pictures = set(filter(_PICTURE.fullmatch, names))
         ours = pictures | {name.replace(".boundaries.jpg", ".png") for name in pictures}
-        for name in sorted(set(names) - ours):
+        for name in sorted(set(names) - ours, key=natural_key):
             if not name.startswith(".") and (file := Path(parent, name)) not in written:
                 yield file
 

@@ -1,8 +1,6 @@
 """Label maps in which each value but 0 is one object, read as COCO annotations."""
 
 import os
-import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,7 +14,9 @@ from sampfx.io.class_names import find_class_list, read_class_list
 from sampfx.io.conversion import Conversion
 from sampfx.io.image_search import name_images
 from sampfx.io.images import PathLike, read_image
-from sampfx.io.label_maps import SUFFIXES, read_label_maps
+from sampfx.io.label_maps import SUFFIXES, read_instance_map, read_label_maps
+from sampfx.io.map_names import MAP_ENDING, is_by_product, photographs_by_key, stem_of
+from sampfx.io.naming import natural_key
 from sampfx.structures.masks import CompactMasks
 
 Parts = Literal["split", "join"] | None
@@ -25,8 +25,6 @@ Parts = Literal["split", "join"] | None
 IMAGE_FOLDERS = ("images", "JPEGImages")
 MAP_FOLDERS = ("masks", "labels", "instances", "SegmentationObject")
 CLASS_FOLDERS = ("classes", "SegmentationClass")
-# What Cellpose and others add to a photograph's name.
-ENDING = re.compile(r"[_-](cp_)?(masks?|labels?|instances?|seg)$", re.IGNORECASE)
 # PASCAL VOC draws a band of this value around each object, in both maps.
 VOID = 255
 
@@ -55,8 +53,9 @@ def read_instance_folder(
     class_maps = class_maps or _usual(root, CLASS_FOLDERS)
     named = name_images([images], exclude=maps)
     if os.path.samefile(images, maps):
-        named = {name: path for name, path in named.items() if not ENDING.search(path.stem)}
+        named = {name: path for name, path in named.items() if not MAP_ENDING.search(path.stem)}
     files = _maps_by_image(maps, named)
+    named = {name: path for name, path in named.items() if name in files}
     class_files = _maps_by_image(Path(class_maps), named) if class_maps else {}
     names = _class_names(found, classes) if class_maps else {}
     if len(classes) > 1 and not class_maps:
@@ -65,9 +64,12 @@ def read_instance_folder(
     most_values, scattered = 0, None
     for name, path in named.items():
         size, records = read_image(path).shape[:2], []
-        kinds = _read(class_files[name][0][0], path, size, found) if class_files else None
+        kinds = read_label_maps(class_files[name][0][0])[0] if class_files else None
+        if kinds is not None:
+            found.add_map(class_files[name][0][0], kinds.shape, path, size)
         for file, subfolder in files[name]:
-            labels = _read(file, path, size, found)
+            labels = read_instance_map(file)
+            found.add_map(file, labels.shape, path, size)
             if kinds is not None and VOID not in names:
                 labels[(kinds == VOID) & (labels == VOID)] = 0
             numbers = _numbered(labels, parts)
@@ -99,30 +101,29 @@ def _usual(root: Path, names: Sequence[str]) -> Path | None:
 
 
 def _maps_by_image(folder: Path, named: dict[str, Path]) -> dict[str, list[tuple[Path, str]]]:
-    """Each photograph's maps, with the name of the class folder that each lies in, if any."""
+    """Each photograph's maps, with the name of the class folder that each lies in, if any.
+
+    Cellpose's by-products are neither photographs nor maps, unless they pair up as such.
+    """
     if not folder.is_dir():
         raise InputError(f"{folder}: no such folder")
-    by_key = defaultdict(list)
-    for name in named:
-        composed = unicodedata.normalize("NFC", name)
-        for key in {composed, os.path.splitext(composed)[0]}:
-            by_key[key].append(name)
+    by_key = photographs_by_key(named)
     photographs = set(named.values())
     found: dict[str, list[tuple[Path, str]]] = defaultdict(list)
-    for file in sorted(Path(os.path.abspath(folder)).rglob("[!.]*")):
+    for file in sorted(Path(os.path.abspath(folder)).rglob("[!.]*"), key=natural_key):
         if file.suffix.lower() not in SUFFIXES or file in photographs:
             continue
-        stem = unicodedata.normalize("NFC", Path(os.path.relpath(file, folder)).as_posix())
-        stem = os.path.splitext(stem)[0]
+        stem = stem_of(own := Path(os.path.relpath(file, folder)).as_posix())
         subfolder, _, rest = stem.partition("/")
         keys = [
             (stem, ""),
-            (ENDING.sub("", stem), ""),
+            (MAP_ENDING.sub("", stem), ""),
             (rest, subfolder),
-            (ENDING.sub("", rest), subfolder),
+            (MAP_ENDING.sub("", rest), subfolder),
         ]
         if not (known := [(by_key[key], kind) for key, kind in keys if key in by_key]):
-            if file.suffix.lower() == ".csv":  # as likely a table of measurements
+            # A CSV file is as likely a table of measurements.
+            if file.suffix.lower() == ".csv" or is_by_product(own, by_key):
                 continue
             raise InputError(f"{file}: no photograph has this label map's name")
         (name, *others), kind = known[0]
@@ -131,7 +132,7 @@ def _maps_by_image(folder: Path, named: dict[str, Path]) -> dict[str, list[tuple
         if twins := [other for other, its in found[name] if its == kind]:
             raise InputError(f"{name} has two label maps: {twins[0]} and {file}")
         found[name].append((file, kind))
-    if missing := [name for name in named if name not in found]:
+    if missing := [name for name in named if name not in found and not is_by_product(name, by_key)]:
         raise InputError(
             f"{folder}: {len(missing)} photographs have no label map, such as {missing[0]}; "
             "one without objects needs a map of zeros"
@@ -156,15 +157,6 @@ def _class_of(values: np.ndarray, names: dict[int, str], file: Path) -> str:
     if (value := int(present[counts.argmax()])) not in names and names:
         raise InputError(f"{file}: the list of classes has no name for the value {value}")
     return names.get(value, str(value))
-
-
-def _read(file: Path, image: Path, size: tuple[int, ...], found: Conversion) -> np.ndarray:
-    labels = read_label_maps(file)[0]
-    if labels.shape != size:
-        sizes = (f"{width}x{height}" for height, width in (labels.shape, size))
-        raise InputError(f"{file} is {next(sizes)}, but the upright {image} is {next(sizes)}")
-    found.inputs.append(file)
-    return labels
 
 
 def _numbered(labels: np.ndarray, parts: Parts) -> np.ndarray:

@@ -1,9 +1,25 @@
 """The names of files as tables, results and messages show them."""
 
+import os
+import re
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from sampfx.errors import InputError
+
+
+def natural_key(path: str | os.PathLike) -> list[tuple]:
+    """Sorts names as a file manager does: `2.jpg` before `10.jpg`, and `a.jpg` before `B.jpg`."""
+    key = []
+    for name in Path(path).parts:
+        pieces = os.path.splitext(unicodedata.normalize("NFD", name).casefold())
+        stem, suffix = (
+            [int(run) if n % 2 else run for n, run in enumerate(re.split(r"(\d+)", piece))]
+            for piece in pieces
+        )
+        key.append((stem, suffix, name))
+    return key
 
 
 def shortest_names(paths: Sequence[Path], suffix: str) -> list[str]:

@@ -15,6 +15,8 @@ from sampfx.io.image_folders import locate_images
 from sampfx.io.image_search import name_images
 from sampfx.io.images import PathLike, read_image
 from sampfx.io.label_maps import SUFFIXES, read_label_maps
+from sampfx.io.map_names import MAP_ENDING, PHOTOGRAPH_ENDING
+from sampfx.io.naming import natural_key
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches
 
@@ -67,8 +69,9 @@ def read_segmented_images(
     Args:
         images: The folder of photographs.
         annotations: A COCO or LVIS file, or a folder of label maps. There, `a.jpg` has
-            `a.jpg.png` or `a.png`, or `a-0.png`, `a-1.png`, ... by several annotators; likewise
-            with .csv and .mat. Photographs without a map are left out and counted in the log.
+            `a.jpg.png`, `a.png` or `a_masks.png`, or `a-0.png`, `a-1.png`, ... by several
+            annotators; likewise with .csv and .mat. Photographs without a map are left out and
+            counted in the log.
         crowds_as: As in `read_annotations`.
     """
     if not Path(images).is_dir():
@@ -79,11 +82,13 @@ def read_segmented_images(
         return [SegmentedImage(item.file_name, path, instances=item) for item, path in pairs]
     named = name_images([images], exclude=annotations)
     stems = {name: str(PurePosixPath(name).with_suffix("")) for name in named}
-    files = _index(Path(annotations), set(stems.values()))
+    files, ended = _index(Path(annotations), set(stems.values()))
     found = []
     for name, path in named.items():
-        candidates = files.get(name) or files.get(stems[name], [])
-        if own := tuple(file for file in candidates if file.resolve() != path.resolve()):
+        keys = name, stems[name], PHOTOGRAPH_ENDING.sub("", stems[name])
+        choices = (index.get(key, []) for key in keys for index in (files, ended))
+        others = (tuple(f for f in some if f.resolve() != path.resolve()) for some in choices)
+        if own := next(filter(None, others), ()):
             found.append(SegmentedImage(name, path, own))
     if not found:
         raise InputError(f"{annotations}: no label map is named after an image in {images}")
@@ -107,11 +112,14 @@ def join_instances(masks: CompactMasks, crowds: np.ndarray | None = None) -> np.
     return labels
 
 
-def _index(folder: Path, stems: set[str]) -> dict[str, list[Path]]:
-    """The label maps below a folder, by their path without suffix and annotator's number."""
-    files = defaultdict(list)
-    for file in sorted(folder.rglob("[!.]*")):
+def _index(folder: Path, stems: set[str]) -> tuple[dict[str, list[Path]], dict[str, list[Path]]]:
+    """The label maps below a folder by their path without suffix and annotator's number, and
+    those with an ending such as `_masks` by their path without that."""
+    files, ended = defaultdict(list), defaultdict(list)
+    for file in sorted(folder.rglob("[!.]*"), key=natural_key):
         if file.suffix.lower() in SUFFIXES:
             key = file.relative_to(folder).with_suffix("").as_posix()
             files[key if key in stems else re.sub(r"-\d+$", "", key)].append(file)
-    return files
+            if MAP_ENDING.search(key):
+                ended[MAP_ENDING.sub("", key)].append(file)
+    return files, ended

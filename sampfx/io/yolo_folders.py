@@ -12,6 +12,7 @@ from sampfx.io.class_names import find_class_list, read_class_list
 from sampfx.io.conversion import Conversion
 from sampfx.io.image_search import find_images
 from sampfx.io.images import PathLike, read_image
+from sampfx.io.ledger import Ledger
 from sampfx.io.outlines import polygon_area
 from sampfx.io.text_files import read_text
 
@@ -30,7 +31,9 @@ def read_yolo_folder(
             else the numbers. Category ids are the numbers plus 1, as in COCO.
     """
     found = Conversion(root := Path(os.path.abspath(folder)))
-    photographs = find_images([images or root])
+    # A search passes over what sampfx has written, which includes the photographs of an export.
+    is_export = root / "data.yaml" in Ledger(root).notes
+    photographs = find_images([images or (root / "images" if is_export else root)])
     # Other pictures, such as the plots of a training, are not part of the data set.
     photographs = [
         p for p in photographs if "images" in p.parts[len(root.parts) - 1 :]

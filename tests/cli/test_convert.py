@@ -1,4 +1,7 @@
+import base64
+import io
 import json
+import os
 
 import numpy as np
 import pytest
@@ -6,7 +9,9 @@ import tifffile
 from PIL import Image
 
 from sampfx.cli import main
+from sampfx.errors import InputError
 from sampfx.io.annotations import read_annotations
+from sampfx.io.segmentations import read_segmented_images
 
 LABELS = np.zeros((20, 40), np.uint16)
 LABELS[2:8, 4:12] = LABELS[15:, :3] = 7
@@ -185,3 +190,149 @@ def test_one_split_of_a_yolo_folder(convert):
 def test_yolo_labels_that_cannot_be_right_are_named(convert, files, error):
     good = {"images/a.jpg": None, "labels/a.txt": f"0 {POLYGON}", "data.yaml": "names: [cat]"}
     assert error in convert(good | files, "yolo")
+
+
+@pytest.mark.parametrize("layout", ["label-maps", "minneapple"])
+def test_a_white_ground_is_no_object(convert, layout):
+    colours = np.uint8([[255, 255, 255], [0, 0, 200], [0, 0, 0]])[KINDS]
+    (image,) = convert({"images/a.png": None, "masks/a.png": colours}, layout).images
+    np.testing.assert_array_equal(image.masks().to_dense(), MASKS[::-1])
+
+
+FLOWS = np.zeros((5, 20, 40), np.float32)
+
+
+@pytest.mark.parametrize(
+    ("photo", "labels", "others"),
+    [
+        ("a_img.tif", "a_masks.tif", {"a_flows.tif": FLOWS}),
+        ("a_img.png", "a_img_masks.tif", {"a_img_flows.tif": FLOWS, "a_img_seg.npy": b""}),
+        ("a.png", "a_cp_masks.png", {"a_cp_output.png": None, "a_outlines.png": None}),
+        ("images/a_img.png", "masks/a_masks.png", {"masks/a_flows.tif": FLOWS}),
+    ],
+)
+def test_what_cellpose_leaves_in_a_folder_is_passed_over(convert, photo, labels, others):
+    (image,) = convert({photo: None, labels: LABELS, **others}, "label-maps").images
+    assert image.file_name == photo and image.areas.tolist() == [63, 128]
+    (item,) = read_segmented_images(*(f"set/{os.path.dirname(name)}" for name in (photo, labels)))
+    np.testing.assert_array_equal(item.segmentations(), [LABELS])
+
+
+def test_a_photograph_that_is_named_like_a_by_product_stays(convert):
+    names = ["lava", "lava_flows", "lava_img"]
+    files = {f"{name}.jpg": None for name in names} | {f"{n}_masks.png": LABELS for n in names}
+    assert [image.file_name[:-4] for image in convert(files, "label-maps").images] == names
+
+
+def binary(mask):
+    return mask * np.uint8(255)
+
+
+@pytest.mark.parametrize(
+    ("photo", "masks"),
+    [
+        ("images/a.png", "masks"),
+        ("train/a/images/a.png", "train/a/masks"),
+        ("images/x/a.jpg", "masks/x/a"),
+    ],
+)
+def test_each_file_of_a_folder_is_an_object(convert, photo, masks):
+    both = MASKS[0] | MASKS[1]
+    files = {"1.png": binary(MASKS[0]), "2.tif": MASKS[1], "3.png": binary(both & False)}
+    files["cell/10.png"] = np.dstack([binary(both)] * 3)
+    files = {photo: None} | {f"{masks}/{name}": mask for name, mask in files.items()}
+    assert "use `sampfx convert object-masks`" in convert(files, "label-maps")
+    found = convert({}, "object-masks")
+    assert found.images[0].file_name == photo and classes(found) == [["object", "object", "cell"]]
+    np.testing.assert_array_equal(found.images[0].masks().to_dense(), [*MASKS, both])
+
+
+@pytest.mark.parametrize(
+    ("files", "error"),
+    [
+        ({"images/b.jpg": None}, "masks/b: no such folder of masks"),
+        ({"masks/b/1.png": MASKS[0]}, "b/1.png: no photograph"),
+        ({"images/a.png": None}, "several photographs"),
+        ({"masks/a/2.png": LABELS}, "2.png has 2 values"),
+        ({"masks/a/2.png": MASKS[0].T}, "2.png is 20x40"),
+        ({"masks/a/2.jpg": None}, "2.jpg: a label map is one of"),
+    ],
+)
+def test_masks_that_do_not_fit_are_named(convert, files, error):
+    good = {"images/a.jpg": None, "masks/a/1.png": MASKS[0]}
+    assert error in convert(good | files, "object-masks")
+
+
+def shape(kind, *points, label="cap", group=None, **more):
+    return {"label": label, "shape_type": kind, "points": points, "group_id": group, **more}
+
+
+def labelme(*shapes, **fields):
+    content = {"shapes": shapes, "imagePath": "a.png", "imageHeight": 20, "imageWidth": 40}
+    return json.dumps(content | fields)
+
+
+BOX = shape("rectangle", (36, 18), (20, 10))
+
+
+def test_the_shapes_and_groups_of_labelme(convert, caplog):
+    Image.fromarray(binary(np.eye(3, 4, dtype=bool))).save(patch := io.BytesIO(), "PNG")
+    shapes = [
+        shape("polygon", (4, 2), (12, 2), (12, 8), (4, 8), group=0),
+        BOX,
+        shape("circle", (10, 10), (13, 14), label="lid", group=0),
+        shape("rectangle", (0, 15), (3, 20), group=0),
+        shape("mask", (30, 1), (33, 3), mask=base64.b64encode(patch.getvalue()).decode()),
+        shape("point", (1, 1)),
+    ]
+    files = {"a.png": None, "a.json": labelme(*shapes), "b.png": None, "notes.json": "[1]"}
+    files |= {"c.png": None, "c.json": labelme(imagePath="c.png")}
+    assert "use `sampfx convert labelme`" in convert(files, "label-maps")
+    for _ in range(2):  # the second time, the output lies among the files
+        found = convert({}, "labelme")
+    assert classes(found) == [["cap", "cap", "lid", "cap"], []]
+    masks, (rows, columns) = found.images[0].masks().to_dense(), np.indices(LABELS.shape) + 0.5
+    np.testing.assert_array_equal(masks[:2], MASKS)
+    assert (masks[2] != (np.hypot(rows - 10, columns - 10) < 5)).sum() <= 4
+    assert np.argwhere(masks[3]).tolist() == [[1, 30], [2, 31], [3, 32]]
+    assert "left out 1 points and lines" in caplog.text
+    with pytest.raises(InputError, match="sampfx convert labelme"):
+        read_annotations("set/a.json")
+
+
+def test_labelmes_background_cuts_a_hole(convert):
+    hole = shape("rectangle", (22, 12), (24, 15), label="_background_")
+    found = convert({"a.png": None, "a.json": labelme(BOX, hole)}, "labelme")
+    assert found.images[0].areas.tolist() == [128 - 6]
+
+
+@pytest.mark.parametrize(
+    ("file", "stated", "photo"),
+    [
+        ("labels/a.json", "..\\images\\a.png", "images/a.png"),
+        ("a.json", "C:\\Users\\me\\a.png", "a.png"),
+        ("new.json", "old.png", "new.png"),
+        ("notes.json", "a.png", "a.png"),
+        ("other/a.json", "../b.png", "b.png"),
+        ("b.json", "a.png", "b.jpg"),
+    ],
+)
+def test_labelmes_photographs_are_found_after_a_move(convert, file, stated, photo):
+    files = {file: labelme(BOX, imagePath=stated), photo: None, "other/a.png": None}
+    assert convert(files, "labelme").images[0].file_name == photo
+
+
+@pytest.mark.parametrize(
+    ("text", "error"),
+    [
+        (labelme(BOX, imagePath="gone.png"), "its photograph gone.png is missing"),
+        (labelme(BOX, imageWidth=41), "annotations say 41x20"),
+        (labelme(shape("cuboid", (1, 1))), "shapes[0]: a shape of the type 'cuboid'"),
+        (labelme(shape("circle", (1, 1))), "shapes[0]: a circle has"),
+        (labelme({"label": "cap"}), "needs a `label` and `points`"),
+        (labelme(BOX)[:-9], "line 1"),
+    ],
+)
+def test_a_wrong_file_of_labelme_is_named(convert, text, error):
+    printed = convert({"a.png": None, "b.json": text}, "labelme")
+    assert "b.json: " in printed and error in printed

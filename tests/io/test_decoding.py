@@ -173,3 +173,51 @@ def test_the_relatives_of_jpeg(tmp_path, suffix):
     views = dict(save_all=True, append_images=[Image.new("RGB", (40, 40))])
     colour.save(tmp_path / f"a.{suffix}", **(views if suffix == "mpo" else {}))
     assert_reads_as(tmp_path / f"a.{suffix}", colour, atol=3)
+
+
+GEOTIFF = dict(extratags=[(33550, "d", 3, (0.5, 0.5, 0))])
+INFRARED = np.random.default_rng(1).integers(20, 230, (40, 48, 1), np.uint8)
+FADE = np.linspace(0, 255, 40 * 48).astype(np.uint8).reshape(40, 48, 1)
+
+
+@pytest.mark.parametrize("depth", [np.asarray, twelve])
+@pytest.mark.parametrize("planar", ["contig", "separate"])
+@pytest.mark.parametrize(
+    ("extras", "tags", "options", "expected"),
+    [
+        ([INFRARED], [2], GEOTIFF, RGB),
+        ([INFRARED], [2], {}, RGB),
+        ([INFRARED], [0], GEOTIFF, RGB),
+        ([FADE], [2], GEOTIFF, RGB),
+        ([ALPHA], [2], GEOTIFF, SHOWN),
+        ([INFRARED, ALPHA], [0, 2], GEOTIFF, SHOWN),
+        ([INFRARED, ALPHA], [2, 2], GEOTIFF, SHOWN),
+        ([INFRARED, ALPHA | 255], [0, 2], GEOTIFF, RGB),
+        ([INFRARED] * 2, [0, 0], GEOTIFF, RGB),
+        ([INFRARED] * 2, [2, 0], GEOTIFF, RGB),
+        ([INFRARED] * 5, [0] * 5, GEOTIFF, RGB),
+    ],
+)
+def test_a_measured_band_is_no_alpha(tmp_path, depth, planar, extras, tags, options, expected):
+    samples = depth(np.dstack([RGB, *extras]))
+    samples = samples if planar == "contig" else samples.transpose(2, 0, 1)
+    layout = dict(photometric="rgb", planarconfig=planar, extrasamples=tags)
+    tifffile.imwrite(tmp_path / "a.tif", samples, **layout, **options)
+    assert_reads_as(tmp_path / "a.tif", expected)
+
+
+@pytest.mark.parametrize("suffix", ["tif", "jp2"])
+def test_infrared_in_a_compressed_file_is_told_from_a_fade(tmp_path, suffix):
+    path = tmp_path / f"a.{suffix}"
+    Image.fromarray(np.dstack([RGB, INFRARED])).save(path, compression="tiff_lzw")
+    assert_reads_as(path, RGB)
+    Image.fromarray(np.dstack([RGB, FADE])).save(path, compression="tiff_lzw")
+    assert_reads_as(path, as_rgb(np.dstack([RGB, FADE])))
+
+
+def test_four_grey_bands_are_named_though_one_is_tagged_as_alpha(tmp_path):
+    tifffile.imwrite(
+        tmp_path / "a.tif", np.dstack([RGB, INFRARED]), **BANDS, extrasamples=[0, 0, 2]
+    )
+    with pytest.raises(InputError, match="of 4 bands"):
+        read_image(tmp_path / "a.tif")

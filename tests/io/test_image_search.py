@@ -61,3 +61,18 @@ def test_nothing_to_read_is_an_error(tmp_path):
         find_images([tmp_path])
     with pytest.raises(InputError, match="typo: no such file"):
         find_images([tmp_path / "typo"])
+
+
+def test_names_come_in_the_order_that_a_person_expects(tmp_path):
+    names = ["1.jpg", "2.jpg", "010.jpg", "11.jpg", "a.jpg", "a2.jpg", "a10.jpg", "B.jpg", "²b.jpg"]
+    names += ["day 9/1.jpg", "day 10/1.jpg"]
+    touch(tmp_path, *names)
+    assert list(name_images([tmp_path])) == names
+
+
+@pytest.mark.parametrize(
+    ("given", "taken"), [("1 10 2", "1 2 10"), ("10 1 2", "1 2 10"), ("2 10 1", "2 10 1")]
+)
+def test_a_shells_order_is_mended_and_the_users_own_kept(tmp_path, given, taken):
+    touch(tmp_path, *(names := [f"{number}.jpg" for number in given.split()]))
+    assert [path.stem for path in find_images(tmp_path / n for n in names)] == taken.split()

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from scipy.io import savemat
 
 from sampfx.errors import InputError
-from sampfx.io.label_maps import find_map, read_label_maps, write_label_map
+from sampfx.io.label_maps import find_map, read_instance_map, read_label_maps, write_label_map
 
 LABELS = np.arange(12).reshape(3, 4) // 2
 
@@ -59,3 +60,78 @@ def test_find_map_prefers_the_longest_match(tmp_path):
     assert find_map(tmp_path, "photos/a.webp") == tmp_path / "a.csv"
     with pytest.raises(InputError, match=r"b\.jpg"):
         find_map(tmp_path, "photos/b.jpg")
+
+
+OBJECTS = np.zeros((12, 16), np.uint8)
+OBJECTS[:4, :5], OBJECTS[6:9, 3:6], OBJECTS[5:11, 9:14] = 1, 2, 3
+RED, GREEN, BLACK, WHITE = (200, 0, 0), (0, 200, 0), (0, 0, 0), (255, 255, 255)
+
+
+def assert_holds(path, expected):
+    """The same ground and the same objects, under any numbers."""
+    found = read_instance_map(path)
+    np.testing.assert_array_equal(found > 0, expected > 0)
+    pairs = set(zip(found.flat, expected.flat, strict=True))
+    assert len(pairs) == len(np.unique(found)) == len(np.unique(expected))
+
+
+@pytest.mark.parametrize("dtype", [bool, np.uint8, np.uint16, np.int32, np.float32])
+def test_an_inverting_table_changes_no_label(tmp_path, dtype):
+    tifffile.imwrite(tmp_path / "a.tif", stored := OBJECTS.astype(dtype), photometric="miniswhite")
+    np.testing.assert_array_equal(read_label_maps(tmp_path / "a.tif"), [stored])
+    np.testing.assert_array_equal(read_instance_map(tmp_path / "a.tif"), stored)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16])
+def test_nor_does_it_in_lzw_compression(tmp_path, dtype):
+    Image.fromarray(OBJECTS.astype(dtype)).save(tmp_path / "a.tif", compression="tiff_lzw")
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+        tiff.pages.first.tags["PhotometricInterpretation"].overwrite(0)
+    np.testing.assert_array_equal(read_instance_map(tmp_path / "a.tif"), OBJECTS)
+
+
+def test_a_colour_table_of_sixteen_bits_changes_no_label(tmp_path):
+    table = np.random.default_rng(0).integers(0, 2**16, (3, 2**16), np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", stored := OBJECTS * np.uint16(300), colormap=table)
+    np.testing.assert_array_equal(read_instance_map(tmp_path / "a.tif"), stored)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize(
+    "colours",
+    [
+        [WHITE, RED, GREEN, (0, 0, 200)],
+        [WHITE, RED, BLACK, GREEN],
+        [BLACK, RED, WHITE, GREEN],
+        [(68, 1, 84), (49, 104, 142), (53, 183, 121), (253, 231, 37)],
+        [(*WHITE, 255), (*RED, 255), (*BLACK, 255), (*GREEN, 255)],
+        [(*BLACK, 0), (*RED, 255), (*BLACK, 255), (*WHITE, 255)],
+        [(*BLACK, 0), (*RED, 0), (*WHITE, 0), (*GREEN, 0)],
+        [255, 50, 100, 150],
+    ],
+)
+def test_the_ground_of_a_picture_is_no_object(tmp_path, colours, suffix):
+    Image.fromarray(np.uint8(colours)[OBJECTS]).save(tmp_path / f"a.{suffix}")
+    assert_holds(tmp_path / f"a.{suffix}", OBJECTS)
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("ground", [0, 2])
+def test_the_ground_of_a_palette_may_have_any_index(tmp_path, ground, suffix):
+    picture = Image.fromarray((OBJECTS + ground) % 4)
+    picture.putpalette(np.roll(np.uint8([WHITE, BLACK, RED, GREEN]), ground, axis=0).tobytes())
+    picture.save(tmp_path / f"a.{suffix}")
+    assert_holds(tmp_path / f"a.{suffix}", OBJECTS)
+
+
+@pytest.mark.parametrize("mode", ["1", "L", "P", "RGB", "RGBA"])
+def test_a_white_object_may_fill_most_of_a_binary_mask(tmp_path, mode):
+    Image.fromarray(OBJECTS == 0).convert(mode).save(tmp_path / "a.png")
+    assert_holds(tmp_path / "a.png", OBJECTS == 0)
+
+
+def test_a_white_picture_has_no_object_and_regions_that_tile_one_leave_no_ground(tmp_path):
+    Image.new("RGB", (4, 3), WHITE).save(tmp_path / "a.png")
+    assert not read_instance_map(tmp_path / "a.png").any()
+    Image.fromarray(np.uint8([RED, GREEN])[LABELS % 2]).save(tmp_path / "a.png")
+    assert_holds(tmp_path / "a.png", LABELS % 2 + 1)

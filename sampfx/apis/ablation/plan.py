@@ -22,7 +22,7 @@ from sampfx.errors import InputError
 from sampfx.io.configs import read_config
 from sampfx.io.digests import digest, file_digest
 from sampfx.io.images import PathLike
-from sampfx.io.naming import shortest_names
+from sampfx.io.naming import natural_key, shortest_names
 from sampfx.io.weights import locate_weights
 
 _BOTH = "model", "data_preprocessor", "custom_hooks", "default_scope"
@@ -135,7 +135,8 @@ def _named(configs: Sequence[PathLike]) -> dict[str, tuple[Path, Path | None]]:
     """Each config once, by its row's name, with the weights of a shipped model."""
     sources: dict[Path, tuple[Path, Path | None]] = {}
     for given in map(Path, configs):
-        found = sorted(given.glob("[!_.]*.py")) if given.is_dir() else [given] * given.exists()
+        rows = sorted(given.glob("[!_.]*.py"), key=natural_key)
+        found = rows if given.is_dir() else [given] * given.exists()
         if found:
             sources |= {path.resolve(): (path.resolve(), None) for path in found}
         elif str(given) in (model.name for model in shipped_models()):

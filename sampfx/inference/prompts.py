@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.ops.boxes import centres, sides
+from sampfx.ops.boxes import are_shares, centres, sides, upright
 from sampfx.structures.frame import Size
 from sampfx.structures.masks import CompactMasks
 
@@ -21,23 +21,24 @@ VIEW_SIDE, VIEW_STEP = 448, 320
 
 
 def checked_boxes(boxes: Any, size: Size, name: str = "boxes") -> np.ndarray:
-    """(N, 4) float64, cut to a photograph of this size. Each must have an area in it."""
+    """(N, 4) float64, cut to a photograph of this size. Each must have an area in it.
+
+    A box that was dragged up or to the left is turned round.
+    """
     given = _rows(boxes, name, "x1, y1, x2, y2")
-    _refuse(name, given, (sides(given) <= 0).any(1), "is not x1, y1, x2, y2 with x1 < x2, y1 < y2")
-    cut = cut_to(given, size)
+    _refuse_shares(name, given, size)
+    _refuse(name, given, (sides(given) == 0).any(1), "has no area; a box is x1, y1, x2, y2")
+    cut = cut_to(upright(given), size)
     _refuse(name, given, (sides(cut) <= 0).any(1), f"lies outside {_photograph(size)}")
-    if len(given) and given.max() <= 1 < min(size) and (given % 1).any():
-        raise InputError(f"{name} must be in pixels, not in shares of the photograph's sides")
     return cut
 
 
 def checked_points(points: Any, size: Size) -> np.ndarray:
     """(N, 2) float64 centres of the pixels that the points lie in."""
     given, ends = _rows(points, "points", "x, y"), np.array(size[::-1])
+    _refuse_shares("points", given, size)
     outside = ((given < 0) | (given > ends)).any(1)
     _refuse("points", given, outside, f"lies outside {_photograph(size)}; a point is x, y")
-    if len(given) and given.max() <= 1 < min(size) and (given % 1).any():
-        raise InputError("points must be in pixels, not in shares of the photograph's sides")
     return np.minimum(np.floor(given), ends - 1) + 0.5
 
 
@@ -85,6 +86,11 @@ def _rows(values: Any, name: str, columns: str) -> np.ndarray:
     rows = rows.reshape(-1, width)
     _refuse(name, rows, ~np.isfinite(rows).all(1), "is not finite")
     return rows
+
+
+def _refuse_shares(name: str, given: np.ndarray, size: Size) -> None:
+    if min(size) > 1 and are_shares(given):
+        raise InputError(f"{name} must be in pixels, not in shares of the photograph's sides")
 
 
 def _refuse(name: str, rows: np.ndarray, wrong: np.ndarray | np.bool_, reason: str) -> None:

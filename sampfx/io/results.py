@@ -25,6 +25,7 @@ from sampfx.io.limits import MAX_RESULTS_GB, MAX_SIDE, check_size
 from sampfx.io.outlines import read_polygons, to_rle
 from sampfx.io.pairing import ResultId
 from sampfx.io.result_writing import RESULTS_NAME, ResultShards, has_our_layout, joined_size
+from sampfx.ops.boxes import are_shares, upright
 from sampfx.ops.rle import RleError, decode
 from sampfx.structures.masks import CompactMasks
 
@@ -138,11 +139,15 @@ class ImageResults:
         values = chain.from_iterable(map(astuple, [item.bbox or none for item in self.records]))
         boxes = np.fromiter(values, np.float64, 4 * len(self.records)).reshape(-1, 4)
         boxes[:, 2:] += boxes[:, :2]
+        if are_shares(boxes[np.isfinite(boxes).all(axis=1)]):
+            if masks is None:
+                raise self._error(0, "its `bbox` must be in pixels, not in shares of the image")
+            boxes[:] = np.nan
         if masks is not None:
             np.copyto(boxes, masks.boxes, where=np.isnan(boxes[:, :1]))
         if (missing := ~np.isfinite(boxes).all(axis=1)).any():
             raise self._error(int(missing.argmax()), "it has no `bbox` of x, y, width, height")
-        return boxes
+        return upright(boxes)
 
     def implied_size(self) -> tuple[int, int]:
         """For an image of unknown size: that of an RLE, or else one that holds every polygon."""

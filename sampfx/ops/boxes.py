@@ -13,6 +13,19 @@ def sides(boxes: Any) -> Any:
     return boxes[..., 2:] - boxes[..., :2]
 
 
+def upright(boxes: np.ndarray) -> np.ndarray:
+    """(N, 4) boxes with x1 <= x2 and y1 <= y2, from any two opposite corners."""
+    return np.sort(boxes.reshape(-1, 2, 2), axis=1).reshape(-1, 4)
+
+
+def are_shares(coordinates: np.ndarray) -> bool:
+    """Whether boxes or points are plainly in shares of the image's sides, and not in pixels.
+
+    Shares overshoot 0 and 1 a little, so it is enough that all round to those.
+    """
+    return bool((coordinates % 1).any() and (np.abs(coordinates.round()) <= 1).all())
+
+
 def enlarged(boxes: np.ndarray, factor: float | np.ndarray) -> np.ndarray:
     """(N, 4) boxes with the same centres, and sides of at least 2 pixels times the factor."""
     halves = sides(boxes).clip(min=2) * factor / 2

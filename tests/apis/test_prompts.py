@@ -61,6 +61,7 @@ def test_each_box_and_point_gets_its_objects_mask_without_a_new_encoding(
     assert ious(proposer(encoded, boxes=BOXES), masks).min() > 0.9
     assert ious(proposer(encoded, points=torch.tensor(centres)), masks).min() > 0.9
     assert ious(proposer(encoded, boxes=BOXES[1].tolist()), masks[1:2]) > 0.9
+    assert ious(proposer(encoded, boxes=BOXES[1:2, [2, 3, 0, 1]]), masks[1:2]) > 0.9
     assert proposer(encoded, boxes=[]).masks.shape == (0, 240, 448)
     assert len(proposer(encoded, points=np.zeros((0, 2)))) == 0
     assert not encodings
@@ -123,7 +124,7 @@ def test_a_sound_prompt_never_gets_an_empty_mask(proposer, encoded):
 @pytest.mark.parametrize(
     ("prompts", "message"),
     [
-        (dict(boxes=[[0, 0, 9, 9], [300, 40, 120, 120]]), r"boxes\[1\].*x1 < x2"),
+        (dict(boxes=[[0, 0, 9, 9], [300, 40, 300, 120]]), r"boxes\[1\].*no area"),
         (dict(boxes=[[500, 0, 600, 9]]), "outside the photograph of 448x240"),
         (dict(boxes=[[0.1, 0.2, 0.5, 0.6]]), "in pixels"),
         (dict(boxes=[[0, 0, np.nan, 9]]), "not finite"),

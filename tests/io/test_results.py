@@ -112,3 +112,17 @@ def test_a_run_without_notes_that_lacks_an_image_differs_from_a_later_unfinished
         list(pair_results(read_results(tmp_path), listed))
     shards.plan("xy")
     assert len(list(pair_results(read_results(tmp_path), listed))) == 2
+
+
+def test_boxes_are_turned_round_and_shares_are_no_pixels(tmp_path):
+    def read(*boxes):
+        records = [{"image_id": 1, "score": 1, "bbox": box} for box in boxes]
+        (tmp_path / "boxes.json").write_text(json.dumps(records))
+        return next(read_results(tmp_path / "boxes.json"))
+
+    assert read([30, 20, -10, -5]).boxes().tolist() == [[20, 15, 30, 20]]
+    shares = read([0.1, 0.1, 0.2, 0.2], [0.5, 0.5, 0.502, 0.3])
+    with pytest.raises(InputError, match="in pixels, not in shares"):
+        shares.boxes()
+    masks = CompactMasks.from_dense(np.ones((2, 5, 7), bool))
+    assert shares.boxes(masks).tolist() == [[0, 0, 7, 5]] * 2

@@ -11,6 +11,7 @@ with importing_libraries():
     import sampfx.applications.logo_detector
     import sampfx.applications.weather
     import sampfx.datasets
+    import sampfx.datasets.loaded_proposals
     import sampfx.engine
     import sampfx.metrics
     import sampfx.models

@@ -2,6 +2,8 @@
 
 import argparse
 import shlex
+import signal
+import sys
 from functools import partial
 from pathlib import Path
 
@@ -27,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    if args.owns_process:  # by default SIGTERM ends a process at once, and leaves its files
+        signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     done = adapt(
         args.annotations,
         args.out,

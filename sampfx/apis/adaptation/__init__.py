@@ -1,7 +1,6 @@
 """From a few annotated photographs to one model file."""
 
 import logging
-import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from sampfx.errors import InputError
 from sampfx.inference.tiling import Tiler
 from sampfx.io.annotations import CrowdsAs
 from sampfx.io.images import PathLike
+from sampfx.io.scratch import scratch_folder
 from sampfx.runs.output_folder import claim_file
 
 if TYPE_CHECKING:
@@ -80,14 +80,12 @@ def adapt(
         from sampfx.apis.adaptation.model_file import StartingModel
         from sampfx.apis.adaptation.views import make_views
 
-    out.parent.mkdir(parents=True, exist_ok=True)
     # Beside the output, since the system's own temporary folder may lie in memory.
-    scratch = tempfile.TemporaryDirectory(prefix=".sampfx-", dir=out.parent)
-    with scratch as folder, keeping_random_state():
+    with scratch_folder(out.parent) as folder, keeping_random_state():
         torch.manual_seed(0)
-        base = StartingModel(file, weights, device, Path(folder))
+        base = StartingModel(file, weights, device, folder)
         views = make_views(examples, input_size, tiler, base.backend.prepare)
-        learnt = Learner(base.detector, examples, views, tiler, Path(folder), say).learn(steps)
+        learnt = Learner(base.detector, examples, views, tiler, folder, say).learn(steps)
     base.write(out, learnt, examples.classes, input_size, tiler)
     tile = None if tiler is None else int(tiler.size)  # type: ignore[arg-type]
     classes = tuple(examples.classes.values())

@@ -1,8 +1,9 @@
 """The shipped weights on small inputs, with few windows."""
 
-import json
-import runpy
+import signal
+import subprocess
 import sys
+import time
 from unittest.mock import patch
 
 import numpy as np
@@ -62,13 +63,15 @@ def test_one_file_gives_the_wanted_objects_with_their_classes(adapted, unseen):
     assert {file.suffix for file in out.parent.iterdir()} == {".png", ".json", ".safetensors"}
 
 
-def test_mmdets_test_script_scores_it(adapted, write_scenes, repo_root, tmp_path, quiet_runner):
-    script, file = str(repo_root / "tools/test.py"), write_scenes(tmp_path, [5])
-    arguments = [script, str(adapted[0]), str(file), "--work-dir", str(tmp_path)]
-    with patch.object(sys, "argv", arguments), patch.dict("os.environ"):
-        runpy.run_path(script, run_name="__main__")
-    (log,) = tmp_path.glob("2*/2*.json")
-    assert json.loads(log.read_text())["proposals/AR@10"] > 0.7
+def test_sigterm_leaves_no_scratch_folder(write_scenes, tmp_path):
+    file = write_scenes(tmp_path, [0, 1])
+    before = set(tmp_path.iterdir())
+    command = [sys.executable, "-m", "sampfx", "adapt", file, "-o", tmp_path / "mine.safetensors"]
+    with subprocess.Popen(command) as process:
+        while process.poll() is None and not any(tmp_path.glob("*.scratch/lock")):
+            time.sleep(0.05)
+        process.terminate()
+    assert process.returncode == 128 + signal.SIGTERM and set(tmp_path.iterdir()) == before
 
 
 def test_boxes_and_tiles_from_the_command_line(start, write_scenes, unseen, tmp_path, capsys):

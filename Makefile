@@ -8,7 +8,7 @@ GPU_STACK := out/gpu-stack
 .PHONY: demo test lint wheel check-wheel gpu-check gpu-stack install clean
 
 demo: $(READY)
-	$(BIN)/sampfx propose -o out/demo \
+	$(BIN)/sampfx propose -o out/demo --overwrite \
 		"$$($(BIN)/python -c 'import skimage; print(skimage.__path__[0])')/data/motorcycle_left.png"
 	@echo "The proposals and their picture are in out/demo."
 

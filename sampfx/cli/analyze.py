@@ -6,6 +6,7 @@ from pathlib import Path
 from sampfx.apis.analysis import REPORT_NAME, analyze
 from sampfx.cli.file_options import add_images_argument
 from sampfx.cli.printing import print_error
+from sampfx.cli.run_options import add_overwrite_argument
 from sampfx.cli.scoring_options import add_scoring_arguments, read_scoring
 from sampfx.errors import InputError
 
@@ -23,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("-o", "--out", type=Path, required=True, help="folder for report.html and its tables")
     add("--names", nargs="+", metavar="NAME", help="one for each RESULTS (default: their paths)")
     add_scoring_arguments(parser)
+    add_overwrite_argument(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -32,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"--names needs {len(results)} different names; got {args.names}")
         results = dict(zip(args.names, results, strict=True))
     scorer, annotations = read_scoring(args, boundaries=not args.boxes)
-    failures = analyze(results, annotations, args.out, args.images, scorer)
+    failures = analyze(results, annotations, args.out, args.images, scorer, args.overwrite)
     for failure in failures:
         print_error(failure)
     print(f"Report: {args.out / REPORT_NAME}")

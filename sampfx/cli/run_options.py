@@ -10,7 +10,8 @@ def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite",
         action="store_true",
-        help="also replace files that were changed by hand, or that this command did not write",
+        help="also replace the results for other inputs, files that were changed by hand, "
+        "and files that this command did not write",
     )
 
 

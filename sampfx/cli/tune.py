@@ -14,6 +14,7 @@ from sampfx.cli.superpixels import add_method_arguments, literal
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file
 from sampfx.io.segmentations import read_segmented_images
+from sampfx.runs.output_folder import claim_file
 from sampfx.superpixels.methods import check_settings
 from sampfx.visualization.superpixels import plot_curves
 
@@ -42,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--limit", type=int, default=50, metavar="N", help="images to use (default: 50)")
     add("--skip", type=int, default=0, metavar="N", help="images to pass over first")
     add("--sweep", action="store_true", help="vary each parameter alone and plot its influence")
+    add("--overwrite", action="store_true", help="replace the output if it exists")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -51,6 +53,8 @@ def run(args: argparse.Namespace) -> int:
     start, space = dict(args.set), dict(args.search)
     check_settings(args.method, args.counts, dict.fromkeys(space) | start)
     found = read_segmented_images(args.images, args.annotations, args.crowds_as)
+    inputs = [path for item in found for path in (item.path, *item.files)]
+    claim_file(Path(args.out), inputs, args.overwrite)
     if args.limit < 1 or not 0 <= args.skip < len(found):
         raise InputError(
             f"--skip {args.skip} --limit {args.limit} leaves none of {len(found)} images"

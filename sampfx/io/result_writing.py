@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sampfx.errors import InputError
-from sampfx.io.atomic import PARTIAL, Create, atomic_file, remove_partials
+from sampfx.io.atomic import Create, atomic_file, remove_partials
 from sampfx.io.digests import digest
 from sampfx.io.naming import as_text
 from sampfx.io.versions import check_version
@@ -40,8 +40,9 @@ class _Version(msgspec.Struct):
     version: int
 
 
-class _Index(_Version):
-    shards: list[str] = []
+class _Index(_Version, omit_defaults=True):
+    shards: list[str]
+    earlier: list[str] = []  # of runs that this one has superseded
 
 
 def to_records(
@@ -123,13 +124,18 @@ class ResultShards:
 
     def plan(self, keys: Iterable[str], create: Create = atomic_file) -> None:
         """State the run's images in order. Shards of other keys are no longer read."""
-        names = list(dict.fromkeys(map(_shard_name, keys)))
+        names, earlier = dict.fromkeys(map(_shard_name, keys)), []
+        with suppress(FileNotFoundError, msgspec.DecodeError):
+            old = self._read_index()
+            others = [self.index.with_name(n) for n in old.earlier + old.shards if n not in names]
+            remove_partials(others)
+            earlier = [path.name for path in others if path.exists()]
         with create(self.index) as file:
-            file.write(msgspec.json.encode(_Index(SHARD_VERSION, names)))
+            file.write(msgspec.json.encode(_Index(SHARD_VERSION, list(names), earlier)))
 
     def planned(self) -> list[Path]:
         """Return the path of every shard of the run, written or not."""
-        return [self.index.with_name(name) for name in self._names()]
+        return [self.index.with_name(name) for name in self._checked_index().shards]
 
     def has(self, key: str) -> bool:
         return self.index.with_name(_shard_name(key)).exists()
@@ -144,45 +150,41 @@ class ResultShards:
         """Join the finished shards into `proposals.json`, and return its path.
 
         The shards stay if the run is long, or if images are missing, so that running again does
-        only those. Shards of other runs are deleted.
+        only those. Shards of earlier runs are deleted, but no file that no index has listed.
 
         Args:
             failed: How many images are known to have no shard. If more lack one, nothing changes.
         """
-        planned, folder, target = self._names(), self.index.parent, self.folder / RESULTS_NAME
-        present = set(os.listdir(folder))
+        index, folder, target = self._checked_index(), self.index.parent, self.folder / RESULTS_NAME
+        planned, present = index.shards, set(os.listdir(folder))
         finished = [name for name in planned if name in present]
         if failed is not None and (lost := len(planned) - len(finished) - failed) > 0:
             raise InputError(
                 f"{folder} lacks {lost} of the shards that were written: "
                 "all ranks must see this one folder, and no other run may use it"
             )
-        remove_partials([target])
+        remove_partials([target, self.index, *(folder / name for name in planned)])
         _join_lists(target, ((folder / name).read_bytes() for name in finished), create)
-        if len(finished) == len(planned) <= MAX_IMAGES_WITHOUT_SHARDS:
-            self.index.unlink()
-        else:
-            present.difference_update(finished)
-        for name in present:
-            if _SHARD_NAME.fullmatch(name) or name.endswith(PARTIAL):
-                (folder / name).unlink()
+        is_whole = len(finished) == len(planned) <= MAX_IMAGES_WITHOUT_SHARDS
+        for name in [*index.earlier, *([*finished, self.index.name] if is_whole else [])]:
+            (folder / name).unlink(missing_ok=True)
         with suppress(OSError):  # not empty
             folder.rmdir()
         return target
 
-    def _names(self) -> list[str]:
+    def _checked_index(self) -> _Index:
         try:
             return self._read_index()
         except msgspec.DecodeError as error:
             raise InputError(f"{self.index}: not an index of shards: {error}") from None
 
-    def _read_index(self) -> list[str]:
+    def _read_index(self) -> _Index:
         text = self.index.read_bytes()
         check_version(self.index, msgspec.json.decode(text, type=_Version).version, SHARD_VERSION)
-        names = msgspec.json.decode(text, type=_Index).shards
-        if not all(map(_SHARD_NAME.fullmatch, names)):
+        index = msgspec.json.decode(text, type=_Index)
+        if not all(map(_SHARD_NAME.fullmatch, index.shards + index.earlier)):
             raise msgspec.DecodeError("it lists other files")
-        return names
+        return index
 
 
 def _shard_name(key: str) -> str:

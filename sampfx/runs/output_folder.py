@@ -11,6 +11,7 @@ from filelock import FileLock, Timeout
 
 from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file, remove_partials
+from sampfx.io.coverage import Coverage
 from sampfx.io.images import PathLike
 from sampfx.io.ledger import FOLDER, Ledger, unfinished_mark
 from sampfx.runs.ranks import ALONE, Ranks
@@ -27,9 +28,12 @@ class OutputFolder:
         owner: The command. It replaces what it has written earlier, unless that was changed since.
         files: Every file below `path` that the run may write.
         inputs: Files that are never replaced or deleted.
-        overwrite: Replace any other of `files` too.
+        overwrite: Replace any other of `files` too, and the results of other `subjects`.
         recognise: Finds the files that this command wrote without notes, as sampfx 0.1.0 did, each
             with its key if that is known.
+        subjects: The inputs that the run gives results for, each of which it then `covers`. It is
+            refused if that would cost the results which this command has there for others.
+        earlier_subjects: Finds those of a run that has not noted them.
     """
 
     def __init__(
@@ -41,10 +45,13 @@ class OutputFolder:
         overwrite: bool = False,
         ranks: Ranks = ALONE,
         recognise: Callable[[], Mapping[Path, str]] = dict,
+        subjects: Collection[PathLike] = (),
+        earlier_subjects: Callable[[], Iterable[PathLike]] = list,
     ) -> None:
         self.path, self.owner, self.files = Path(path), owner, files
         self.inputs, self.overwrite, self.ranks = inputs, overwrite, ranks
-        self.recognise = recognise
+        self.recognise, self.earlier_subjects = recognise, earlier_subjects
+        self.subjects, self.coverage = subjects, Coverage(path, owner)
         self.mark = unfinished_mark(path, owner)
 
     def __enter__(self) -> "OutputFolder":
@@ -74,8 +81,16 @@ class OutputFolder:
             note = self.ledger.describe(file, Path(stream.name), self.owner, **facts)
             self.ledger.append(file, note, self.ranks.index)
 
-    def finish(self, kept: Collection[Path]) -> None:
-        """Delete this command's other files. Only the first rank calls it, when all are done."""
+    def covers(self, *subjects: PathLike) -> None:
+        """Note that the folder now holds results for these."""
+        self.coverage.add(subjects, self.ranks.index)
+
+    def finish(self, kept: Collection[Path], covered: Iterable[PathLike] = ()) -> None:
+        """Delete this command's other files. Only the first rank calls it, when all are done.
+
+        Args:
+            covered: The subjects that have results among the kept files.
+        """
         if self.ranks.count > 1:
             self.ledger = Ledger(self.path)
         stale = [file for file in self._owned().difference(kept) if os.path.lexists(file)]
@@ -90,6 +105,8 @@ class OutputFolder:
                     for parent in file.relative_to(self.path).parents[:-1]:
                         (self.path / parent).rmdir()
         self.ledger.compact()
+        if self.subjects:
+            self.coverage.replace(covered)
         self.mark.unlink(missing_ok=True)
 
     def _claim(self, stack: ExitStack) -> None:
@@ -106,8 +123,19 @@ class OutputFolder:
                 raise _taken(file, "was changed after sampfx wrote it" if known else "exists")
             if note.owner != self.owner:
                 raise _taken(file, f"belongs to a run of `sampfx {note.owner}`")
+        if self.subjects:
+            self._refuse_loss(any(map(os.path.lexists, [*self._owned(), *earlier])))
         for file, key in earlier.items():
             self.ledger.append(file, self.ledger.describe(file, file, self.owner, key=key))
+
+    def _refuse_loss(self, has_outputs: bool) -> None:
+        if not has_outputs:
+            return self.coverage.clear()
+        if self.overwrite:
+            return
+        if lost := self.coverage.lost_to(self.subjects, self.earlier_subjects):
+            others = f" and {len(lost) - 1} more" * (len(lost) > 1)
+            raise _taken(self.path, f"holds results for {lost[0]}{others}, which this run lacks")
 
     def _owned(self) -> set[Path]:
         notes = self.ledger.notes.items()

@@ -150,11 +150,12 @@ def propose_files(
 
 def _recognise(out: Path) -> dict[Path, str]:
     """The files of a run of sampfx 0.1.0, whose pictures have their key as a comment."""
-    found, index = {}, ResultShards(out).index
+    found, shards = {}, ResultShards(out)
     if has_our_layout(out / RESULTS_NAME):
         found[out / RESULTS_NAME] = ""
-    if index.is_file():
-        found[index] = ""
+    with suppress(InputError, OSError):  # no index of shards, but a file of the user's
+        shards.planned()
+        found[shards.index] = ""
     for file in filter(Path.is_file, (out / PICTURES_FOLDER).rglob("*.jpg")):
         with suppress(OSError), Image.open(file, formats=["JPEG"]) as picture:
             if re.fullmatch(b"[0-9a-f]{64}", comment := picture.info.get("comment", b"")):

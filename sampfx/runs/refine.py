@@ -81,7 +81,10 @@ def refine_files(
     keys = [fingerprint + state for state in states]
     further = {ORIGINAL_NAME: lambda _: source.read_bytes()} if catalogue.path == source else {}
     inputs, recognise = [source, catalogue.path], partial(_recognise, out, keys)
-    with ShardedRun(options, "refine", sources, keys, (), further, inputs, recognise) as run:
+    origins = [source / RESULTS_NAME if source.is_dir() else source]
+    with ShardedRun(
+        options, "refine", sources, keys, (), further, inputs, recognise, origins
+    ) as run:
         todo = set(run.todo)
         for n, given in enumerate(read()):
             if n not in todo:

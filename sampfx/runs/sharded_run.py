@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,9 @@ from tqdm import tqdm
 from sampfx.errors import InputError
 from sampfx.io.digests import digest, file_digest
 from sampfx.io.images import PathLike
+from sampfx.io.naming import as_text
 from sampfx.io.result_writing import RESULTS_NAME, ResultShards
+from sampfx.io.results import read_results
 from sampfx.runs.output_folder import OutputFolder
 from sampfx.runs.ranks import ALONE, Ranks
 from sampfx.runs.sources import Source, folders_of
@@ -69,6 +71,7 @@ class ShardedRun:
         keys: One for each source, as for `ResultShards`.
         pictures: None, or a file for each source, to be created in `folder` with its key.
         inputs: Beside the sources. This, `owner` and `recognise` are those of `OutputFolder`.
+        origins: Files of which the results are a new version. Like the sources, they are subjects.
     """
 
     options: RunOptions
@@ -79,6 +82,7 @@ class ShardedRun:
     further: Further = field(default_factory=dict)
     inputs: Iterable[PathLike] = ()
     recognise: Callable[[], Mapping[Path, str]] = dict
+    origins: Sequence[Path] = ()
 
     def __enter__(self) -> "ShardedRun":
         out, ranks, keys = self.options.out, self.options.ranks, self.keys
@@ -91,7 +95,9 @@ class ShardedRun:
         self._files = [out / RESULTS_NAME, self.shards.index, *(out / n for n in self.further)]
         inputs = [*self.inputs, *(source.path for source in self.sources)]
         files, overwrite = [*self._files, *self.pictures], self.options.overwrite
-        self.folder = OutputFolder(out, self.owner, files, inputs, overwrite, ranks, self.recognise)
+        subjects = [*self.origins, *(source.path for source in self.sources)]
+        earlier = self.recognise, subjects, self._earlier_photographs
+        self.folder = OutputFolder(out, self.owner, files, inputs, overwrite, ranks, *earlier)
         self.shards.check()
         with ExitStack() as stack:
             stack.enter_context(self.folder)
@@ -110,6 +116,8 @@ class ShardedRun:
     def write(self, position: int, records: Sequence[dict[str, Any]]) -> None:
         if not self.computed:  # only now: a run that fails outright changes nothing
             self.shards.plan(self.keys, self.folder.create)
+            self.folder.covers(*self.origins)
+        self.folder.covers(self.sources[position].path)
         self.shards.write(self.keys[position], records)
         self.computed += 1
         self.bar.update()
@@ -136,8 +144,21 @@ class ShardedRun:
                 with self.folder.create(self.options.out / name) as file:
                     file.write(content(summary))
             pictures = (file for n, file in enumerate(self.pictures) if n not in failed)
-            self.folder.finish({*self._files, *pictures})
+            covered = [*self.origins, *(source.path for source in done)]
+            self.folder.finish({*self._files, *pictures}, covered)
         return summary
+
+    def _earlier_photographs(self) -> list[Path]:
+        """Of a run of sampfx 0.1.0, whose records tell only the photographs' names."""
+        files, names = [self.options.out / RESULTS_NAME], set()
+        with suppress(InputError, FileNotFoundError):
+            files += self.shards.planned()
+        for file in filter(Path.is_file, files):
+            with suppress(InputError):
+                names |= {found.file_name for found in read_results(file)}
+        paths = {as_text(source.file_name): source.path for source in self.sources}
+        folder = folders_of(self.sources)[0]
+        return [paths.get(name) or Path(folder, name) for name in sorted(filter(None, names))]
 
     def _join(self, failed: list[Source]) -> Path:
         self.shards.plan(self.keys, self.folder.create)

@@ -71,8 +71,15 @@ class SuperpixelRun:
             if not real.is_relative_to(os.path.realpath(given)):
                 inputs += [Path(given), *Path(given).rglob("*")]
         files = [file for item in self.images for file in self._outputs(item)]
+        subjects = [item.path for item in self.images]
         self.folder = OutputFolder(
-            out, "superpixels", files, inputs, overwrite, recognise=self._recognise
+            out,
+            "superpixels",
+            files,
+            inputs,
+            overwrite,
+            recognise=self._recognise,
+            subjects=subjects,
         )
 
     def __len__(self) -> int:
@@ -82,7 +89,7 @@ class SuperpixelRun:
         """Work through the images. Each gives its measures, if any, or why it cannot be read."""
         settings = superpixel_fingerprint(self.method, [self.count], self.params)
         with self.folder:
-            written: set[Path] = set()
+            done = []
             for item in self.images:
                 try:
                     with within_memory(item.path):
@@ -90,10 +97,11 @@ class SuperpixelRun:
                 except ImageError as error:
                     yield error
                 else:
-                    written.update(self._outputs(item))
+                    done.append(item)
                     yield quality
-            if written:  # a run that fails outright changes nothing
-                self.folder.finish(written)
+            if done:  # a run that fails outright changes nothing
+                written = {file for item in done for file in self._outputs(item)}
+                self.folder.finish(written, [item.path for item in done])
 
     def _work(self, item: SegmentedImage, settings: str) -> Quality | None:
         try:
@@ -105,6 +113,7 @@ class SuperpixelRun:
             labels = read_label_maps(outputs[0])[0]
         else:
             labels = self._segment(Scene(image, item.path, _first(truth)))
+            self.folder.covers(item.path)
             write_label_map(labels, outputs[0], partial(self.folder.create, key=key))
             if self.pictures:
                 with self.folder.create(outputs[1], key=key) as stream:

@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import shutil
 import weakref
 from contextlib import suppress
@@ -82,6 +83,7 @@ def test_every_image_gets_its_own_records_and_picture(propose, photos, out):
     assert len(stored) == 5
     assert written - stored - {".sampfx/lock"} == {
         ".sampfx/0.jsonl",
+        ".sampfx/propose.0.inputs",
         "proposals.json",
         *(f"overlays/{name}.jpg" for name in NAMES),
     }
@@ -295,7 +297,7 @@ def test_a_run_over_train_is_not_scored_as_one_over_val(propose, photos, out, ca
     for part, status in (("val", 0), ("train", 2)):
         (photos.parent / part).mkdir()
         shutil.copy(photos / "a.png", photos.parent / part)
-        propose(photos.parent / part)
+        propose(photos.parent / part, "--overwrite")
         assert main(["evaluate", str(out), str(file)]) == status
     assert "train/a.png, but " in capsys.readouterr().err
 
@@ -340,8 +342,70 @@ def test_a_second_run_into_the_folder_is_refused(propose, photos, out, capsys):
 def test_a_rerun_leaves_no_picture_of_the_earlier_one(propose, photos, out):
     propose(photos)
     (out / "overlays/mine.jpg").write_text("the user's")
-    propose(photos / "a.png")
+    propose(photos / "a.png", "--overwrite")
     assert sorted(os.listdir(out / "overlays")) == ["a.png.jpg", "mine.jpg"]
+    assert propose(photos / "a.png") == (0, 0)
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("second", ["c", "c/a.png", "a.bmp"])
+@pytest.mark.parametrize("first", ["finished", "interrupted", "moved away"])
+def test_a_run_over_other_photographs_loses_nothing(propose, photos, out, capsys, first, second):
+    shutil.copy(photos / "a.png", photos / "b/b.png")
+    propose(photos / "b", interrupt_after=1 if first == "interrupted" else None)
+    if first == "moved away":
+        (photos / "b").rename(photos / "done")
+    before = contents(out)
+    assert propose(photos / second) == (2, 0) and contents(out) == before
+    assert re.search("holds results for .*b/a.png.*--overwrite", capsys.readouterr().err)
+
+
+@pytest.mark.parametrize("has_notes", [True, False])
+def test_a_run_over_a_part_is_refused_and_one_over_more_is_not(propose, photos, out, has_notes):
+    propose(photos / "a.png", photos / "a.bmp", "--no-pictures")
+    if not has_notes:  # as the first release left it
+        shutil.rmtree(out / ".sampfx")
+    assert propose(photos / "a.png") == (2, 0) and len(records(out)) == 8
+    assert propose(photos)[0] == 0 and len(records(out)) == 20
+
+
+def test_the_same_set_may_be_weeded_or_moved_and_an_emptied_folder_is_free(propose, photos, out):
+    propose(photos)
+    (photos / "a.bmp").unlink()
+    assert propose(photos) == (0, 0) and len(records(out)) == 16
+    (moved := out.with_name("moved")).mkdir()
+    photos, out = photos.rename(moved / "photos"), out.rename(moved / "out")
+    assert propose(photos, "-o", out)[0] == 0
+    (out / "proposals.json").unlink()
+    shutil.rmtree(out / "overlays")
+    assert propose(photos / "b", "-o", out)[0] == 0
+
+
+def test_superpixels_of_other_photographs_stay(photos, out, capsys):
+    command = ["superpixels", "-o", str(out), "--method", "fh", "--count", "9"]
+    assert main([*command, str(photos / "b")]) == 0
+    before = contents(out)
+    assert main([*command, str(photos / "c")]) == 2 and contents(out) == before
+    assert main([*command, str(photos / "c"), "--overwrite"]) == 0
+
+
+@pytest.mark.parametrize("name", ["0" * 32 + ".json", "film.partial", "notes.json", "index.json"])
+def test_a_file_of_the_users_among_the_shards_is_kept(propose, photos, out, name):
+    (out / "shards").mkdir(parents=True)
+    (out / "shards" / name).write_text("[]")
+    assert propose(photos)[0] == (2 if name == "index.json" else 0)
+    assert contents(out / "shards") == {out / "shards" / name: b"[]"}
+
+
+def test_frames_are_counted_in_the_order_of_their_numbers(propose, photos, out):
+    (frames := photos / "frames").mkdir()
+    for name in (names := [f"{number}.png" for number in range(1, 12)]):
+        os.link(photos / "a.png", frames / name)
+    propose(frames, "--objects", "--no-pictures")
+    assert [row.split(",")[0] for row in (out / "counts.csv").read_text().split()[1:]] == names
 
 
 def test_no_command_takes_anothers_output_for_photographs(propose, photos):

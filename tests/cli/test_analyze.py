@@ -194,6 +194,14 @@ def test_a_mistake_gets_one_line_and_writes_nothing(
     assert not (tmp_path / "out").exists()
 
 
+def test_a_report_on_other_results_stays(data, tmp_path, capsys):
+    assert analyze(data, tmp_path, ["boxes.json"], "--boxes") == 0
+    page = (tmp_path / "report.html").read_bytes()
+    assert analyze(data, tmp_path, ["coarse"], "--boxes") == 2
+    assert "holds results for" in capsys.readouterr().err
+    assert (tmp_path / "report.html").read_bytes() == page
+
+
 def test_results_are_named_by_what_tells_them_apart():
     assert [*name_results(["runs/a/proposals.json", "runs/b", "c.json"])] == ["a", "b", "c"]
     assert [*name_results(["x/val/r.json", Path("y/val/r.json")])] == ["x/val/r", "y/val/r"]

@@ -46,6 +46,8 @@ def test_pictures_are_written_beside_a_broken_file(model_options, tmp_path, caps
     assert written == [f"{photo}.png.{kind}.jpg" for photo in ("a", "thin") for kind in kinds]
     assert Image.open("out/a.png.attention.jpg").width == 3 * 404 - 4
     assert "broken.jpg: not an image" in capsys.readouterr().err
+    assert main(["explain", "a.png", "-o", "out", *options]) == 2
+    assert "a.png.attention.jpg exists" in capsys.readouterr().err
 
 
 def test_windows_are_counted_without_the_crowds(model_options, tmp_path, capsys):

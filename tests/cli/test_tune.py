@@ -43,6 +43,8 @@ def test_fragment_holds_the_best_values_and_serves_a_config(folder):
     field = Config.fromfile(folder / "user.py").model.superpixels
     assert field == {"method": "etps", "counts": [150, 40], "compactness": 6, "colours": "rgb"}
     assert segment_stack(folder / "a.png", **field).shape == (2, 90, 120)
+    before = (folder / "user.py").read_text()
+    assert run(folder, "user.py", *options) == 2 and (folder / "user.py").read_text() == before
 
 
 def test_a_level_sees_the_objects_that_fit_it_in_the_input(folder):

@@ -126,12 +126,13 @@ def test_photographs_that_cannot_be_used_are_named_and_the_others_count(
     cut = Path(folder.photos, "1.png")
     cut.write_bytes(cut.read_bytes()[:500])
     Image.new("RGB", (48, 64)).save(Path(folder.photos, "2.png"))
-    printed = run(command, folder, status=2)[1]
+    out, printed = run(command, folder, status=2)
     assert "1.png: " in printed.err and "2.png: the upright image is 48x64" in printed.err
 
     truth = json.loads(Path(folder.truth).read_text())
     truth["images"] = [image for image in truth["images"] if image["id"] not in (2, 3)]
     Path(folder.truth).write_text(json.dumps(truth))
+    shutil.rmtree(out, ignore_errors=True)
     assert printed.out == run(f"{command} --crowds-as crowds", folder)[1].out
 
 

@@ -65,8 +65,11 @@ def test_shards_of_other_settings_are_never_read_but_outlive_a_false_start(tmp_p
 def test_a_long_run_keeps_its_own_shards_and_the_users_files(tmp_path, monkeypatch):
     monkeypatch.setattr(result_writing, "MAX_IMAGES_WITHOUT_SHARDS", 1)
     shards = ResultShards(tmp_path)
-    shards.plan("ab")
-    for number, key in enumerate("abz"):
+    shards.plan("z")
+    shards.write("z", records(2))
+    for _ in range(2):
+        shards.plan("ab")
+    for number, key in enumerate("ab"):
         shards.write(key, records(number))
     (tmp_path / "shards/notes.json").touch()
     shards.merge().unlink()

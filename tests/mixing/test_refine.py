@@ -232,6 +232,13 @@ def test_the_command_spares_the_results_of_another(command, records, tmp_path, c
     assert command(records) == 2 and results.read_bytes() == b"[]\n"
 
 
+def test_the_refinement_of_other_results_stays(command, records, coco, tmp_path, capsys):
+    assert command(records) == 0
+    before = (tmp_path / "out/proposals.json").read_bytes()
+    assert command(coco / "shapes.json") == 2 and "given.json" in capsys.readouterr().err
+    assert (tmp_path / "out/proposals.json").read_bytes() == before
+
+
 def test_a_detectors_class_1_keeps_its_name(command, records, coco, tmp_path):
     content = json.loads((coco / "shapes.json").read_text())
     content["categories"] = [{"id": 1, "name": "person"}, {"id": 2, "name": "car"}]

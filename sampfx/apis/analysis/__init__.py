@@ -10,9 +10,10 @@ from sampfx.apis.analysis.headline import headline
 from sampfx.apis.analysis.study import Study, name_results
 from sampfx.evaluation.scoring import Scorer
 from sampfx.io.annotations import Annotations
-from sampfx.io.atomic import atomic_file
 from sampfx.io.images import PathLike
-from sampfx.io.tables import write_csv
+from sampfx.io.result_writing import RESULTS_NAME
+from sampfx.io.tables import csv_bytes
+from sampfx.runs.output_folder import OutputFolder
 from sampfx.visualization.report import render_report
 
 REPORT_NAME = "report.html"
@@ -24,6 +25,7 @@ def analyze(
     out: PathLike,
     images: Sequence[PathLike] = (),
     scorer: Scorer | None = None,
+    overwrite: bool = False,
 ) -> list[str]:
     """Write `report.html` and its tables into the folder `out`.
 
@@ -31,6 +33,7 @@ def analyze(
         results: Files or folders of runs, by name if wanted. Gains are over the first.
         images: The folders of the photographs. By default they are sought near the annotations.
         scorer: What the headline holds. By default AR, BR, UE and AVGIoU.
+        overwrite: Also replace a report on other results, and files that are not a report's.
 
     Returns:
         A line for each photograph that could not be read. Its objects count in every figure but
@@ -48,9 +51,15 @@ def analyze(
     )
     warnings = [f"Left out of colour contrast and textureness: {line}" for line in study.failures]
     page = render_report(subtitle, study.names, sections, warnings)
-    for chapter in chapters:
-        for name, (header, rows) in chapter.sheets.items():
-            write_csv(Path(out, f"{name}.csv"), header, rows)
-    with atomic_file(Path(out, REPORT_NAME)) as file:
-        file.write(page.encode(errors="backslashreplace"))
+    sheets = (sheet for chapter in chapters for sheet in chapter.sheets.items())
+    files = {Path(out, f"{name}.csv"): csv_bytes(*table) for name, table in sheets}
+    files[Path(out, REPORT_NAME)] = page.encode(errors="backslashreplace")
+    # A run's folder and its proposals.json are one subject.
+    subjects = [Path(p, RESULTS_NAME) if Path(p).is_dir() else p for p in named.values()]
+    subjects.append(annotations.path)
+    with OutputFolder(out, "analyze", files, subjects, overwrite, subjects=subjects) as folder:
+        for file, content in files.items():
+            with folder.create(file) as stream:
+                stream.write(content)
+        folder.finish(files, subjects)
     return study.failures

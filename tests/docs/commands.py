@@ -1,12 +1,15 @@
 """Run a documented command in this process or, if it takes hours or installs, check it."""
 
 import argparse
+import io
+import json
 import os
 import re
 import runpy
 import shutil
 import subprocess
 import sys
+from contextlib import redirect_stdout
 from importlib import import_module
 from pathlib import Path
 from unittest.mock import patch
@@ -21,13 +24,15 @@ from torch.distributed.run import get_args_parser
 from sampfx import cli
 from sampfx.apis.ablation.plan import plan_rows
 from sampfx.cli.ablate import _assignments
+from sampfx.io.weights import read_weights
 from sampfx.resources import weights_folder
-from sampfx.superpixels.methods import check_settings
 
+from . import command_results
 from .pages import PROJECT, ROOT
 from .snippets import build_model
 
 MMDET_TOOLS = Path(mmdet.__file__).parent / ".mim/tools"
+SHIPPED = [path.stem for path in weights_folder().glob("*.safetensors")]
 
 
 class _Parsing(BaseException):
@@ -73,30 +78,33 @@ def execute(command):
         PROGRAMS[program](*arguments)
 
 
-def sampfx(name, *arguments, run=True):
+def sampfx(name, *arguments):
     args = command_parser(name).parse_args(arguments)
-    if name == "ablate":  # each row is a full training
+    if name == "ablate" and not set(args.configs) <= set(SHIPPED):  # each row is a full training
         grid, options = _assignments(args.grid), _assignments(args.cfg_options)
         model = plan_rows(args.configs, args.out, grid, options)[-1].config.model
         model.backbone = model.backbone.get("backbone", model.backbone)  # a frozen one downloads
         with torch.device("meta"):
             build_model(model)
-    elif name == "tune":  # hundreds of trials
-        check_settings(args.method, args.counts, dict.fromkeys(dict(args.search)) | dict(args.set))
-    elif run:
+        return
+    with redirect_stdout(io.StringIO()) as printed:
         assert cli.main([name, *arguments]) == 0
+    print(printed.getvalue(), end="")
+    getattr(command_results, name)(args, printed.getvalue())
 
 
-def python(script, *arguments, run=True):
+def python(script, *arguments):
     if script == "-m":
         assert arguments[0] == "sampfx"
-        sampfx(*arguments[1:], run=run)
+        sampfx(*arguments[1:])
     elif script == "tools/train.py":
-        train(*arguments, run=run)
+        train(*arguments)
     elif script == "tools/test.py":
-        evaluate(*arguments, run=run)
+        evaluate(*arguments)
     elif script == "tools/export_weights.py":
         run_script(script, arguments)
+        given, written = (read_weights(name)["state_dict"] for name in arguments[:2])
+        torch.testing.assert_close(written, given, atol=1e-3, rtol=1e-3)
     else:  # benchmarks, on real photographs
         script_parser(script).parse_args(arguments)
         for name in (word for word in arguments if word.startswith("configs/")):
@@ -104,9 +112,8 @@ def python(script, *arguments, run=True):
 
 
 def _is_small(config):
-    """Whether the sandbox has this config's data, and shrinks its model."""
-    own = not config.startswith("configs/")
-    return own or config.startswith("configs/quick/") or config == "configs/sampfx/sampfx-tiny.py"
+    """Whether the sandbox has this config's data, and a step of its training takes seconds."""
+    return not config.startswith("configs/") or config.startswith("configs/quick/")
 
 
 def train(*arguments, run=True):
@@ -129,8 +136,10 @@ def evaluate(*arguments, run=True):
     assert args.config.endswith(".safetensors") or Config.fromfile(args.config).test_dataloader
     shipped = re.sub(r"^sampfx://(.*)", rf"{weights_folder()}/\1.safetensors", args.checkpoint)
     assert Path(shipped).is_file()
-    if run and _is_small(args.config):
+    if run and (_is_small(args.config) or args.checkpoint.startswith("sampfx://")):
         run_script("tools/test.py", arguments)
+        log = max(Path("work_dirs").glob("*/2*/2*.json"), key=os.path.getmtime)
+        command_results.scored(args.config, json.loads(log.read_text()))
 
 
 def mim(action, package, config, *options):

@@ -1,89 +1,111 @@
-"""A folder with every file that the manual names, and shrunken models that need no network."""
+"""A folder with every file that the manual names. Its photographs show scikit-image's coins.
+
+The shipped models run as they are, with their default options. Only trainings are cut short.
+"""
 
 import json
 import os
 import shutil
-import socket
 from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
-from mmdet.registry import MODELS
 from mmengine import Config
-from mmengine.runner import Runner
 from PIL import Image
+from skimage import segmentation
 
 import sampfx.plugin  # noqa: F401
 from sampfx.apis import refinement
 from sampfx.evaluation.classes import VOC_CLASSES
 from sampfx.io.weights import read_weights
+from sampfx.models.backbones.feature_cache import digest
+from sampfx.models.backbones.sam2 import SAM2Encoder
+from sampfx.ops.window_sampling import is_exporting
 from sampfx.resources import weights_folder
-from sampfx.structures.masks import CompactMasks
 
+from .coins import coins, coins_of_five_sizes, save_photograph
 from .pages import ROOT
 
-HEIGHT, WIDTH = 72, 96
-OBJECTS = {"person": (8, 6, 32, 40), "car": (52, 10, 36, 26), "dining table": (46, 42, 44, 26)}
-CLASSES = dict.fromkeys([*OBJECTS, *VOC_CLASSES])
+COINS = coins()
+# To learn from: there are other objects too, and no coin is where it is in the new photograph.
+UPSIDE_DOWN = COINS.with_tiles_over(1, 8, 15, 22).changed(np.flipud)
+MIRRORED = COINS.with_tiles_over(2, 9, 16, 23).changed(np.fliplr)
+NEW = COINS.with_tiles_over(3, 10, 17)
+# For searches of hundreds of trials.
+FIVE_SIZES = coins_of_five_sizes()
 
-# Each folder of photographs, with their number and their annotation files.
+# Each folder of photographs, with their scenes and their annotation files.
 SETS = {
-    "val2017": (2, "val.json", "coarse_labels.json"),
-    "train2017": (2, "train.json", "instances_train2017.json"),
-    "data/coco/train": (2, "data/coco/annotations/train.json"),
+    "val2017": ([COINS], "val.json"),
+    "train2017": ([COINS], "train.json", "instances_train2017.json"),
+    "coco/train": ([FIVE_SIZES], "coco/annotations/train.json"),
+    "data/coco/train": ([UPSIDE_DOWN, MIRRORED], "data/coco/annotations/train.json"),
     "data/coco/val2017": (
-        1,
+        [COINS],
         "data/coco/annotations/val.json",
+        "data/coco/annotations/lvis_val.json",
         "data/coco/annotations/instances_val2017.json",
     ),
-    "data/mine/images": (2, "data/mine/train.json", "data/mine/val.json"),
-    "data/orchard/images": (2, "data/orchard/train.json"),
-    "photos": (1, "coarse_labels.json"),
-    "more_photos": (1,),
-    "new_photos": (1,),
+    "data/mine/images": ([UPSIDE_DOWN, MIRRORED], "data/mine/train.json"),
+    "data/mine/val": ([NEW], "data/mine/val.json"),
+    "data/orchard/images": ([UPSIDE_DOWN, MIRRORED], "data/orchard/train.json"),
+    "photos": ([COINS], "coarse_labels.json"),
+    "more_photos": ([COINS.changed(np.fliplr)],),
+    "new_photos": ([NEW],),
 }
-PHOTOS = (
-    "photo.jpg",
-    "orchard.jpg",
-    "data/minneapple/detection/train/images/a.png",
-    "data/robust-mis/Training/1/raw.png",
-    "data/robust-mis/Testing/Stage_3/1/raw.png",
+PHOTOS = {
+    "photo.jpg": COINS,
+    "orchard.jpg": COINS.twice(),
+    "data/minneapple/detection/train/images/a.png": COINS,
+    "data/robust-mis/Training/1/raw.png": COINS,
+    "data/robust-mis/Testing/Stage_3/1/raw.png": COINS,
+    **{f"bsds500/images/train/{n}.jpg": FIVE_SIZES for n in range(49)},
+}
+LABEL_MAPS = {
+    "ers/500/photos_0.png": segmentation.slic(COINS.pixels, 500, 0.1, channel_axis=None),
+    "truth/photos_0.png": COINS.labels,
+    "data/minneapple/detection/train/masks/a.png": COINS.labels,
+    "data/robust-mis/Training/1/instrument_instances.png": COINS.labels,
+    "data/robust-mis/Testing/Stage_3/1/instrument_instances.png": COINS.labels,
+    **{f"bsds500/groundTruth/train/{n}.png": FIVE_SIZES.labels for n in range(49)},
+}
+# Results on val.json, with coarse masks and with the true ones.
+COARSE = "results.json", "coarse/proposals.json", "runs/coarse/proposals.json"
+EXACT = (
+    "other.json",
+    *(f"{run}/proposals.json" for run in ("refined", "runs/refined", "validation")),
 )
-LABEL_MAPS = (
-    "ers/500/photos_0.png",
-    "truth/photos_0.png",
-    "data/minneapple/detection/train/masks/a.png",
-    "data/robust-mis/Training/1/instrument_instances.png",
-    "data/robust-mis/Testing/Stage_3/1/instrument_instances.png",
-)
-# Results on val.json.
-RUNS = "coarse", "refined", "validation", "runs/coarse", "runs/refined"
-RESULTS = "results.json", "other.json", *(f"{folder}/proposals.json" for folder in RUNS)
 CONFIGS = {
     "own.py": "sampfx::own_data/sampfx-tiny_finetune.py",
     "my_config.py": "sampfx::quick/superpixel-attentionmask_shapes.py",
 }
+QUICK_SIDE = 96
 
 
-def annotations(names, masks):
+def annotations(scenes, file):
+    """Of `scenes` by their names. The first coin of a file passes for one of VOC's classes."""
     images, objects = [], []
-    for n, name in enumerate(names, 1):
-        images.append({"id": n, "file_name": name, "height": HEIGHT, "width": WIDTH})
-        for category, (box, rle) in enumerate(zip(OBJECTS.values(), masks, strict=True), 1):
+    for n, (name, scene) in enumerate(scenes.items(), 1):
+        name = f"val2017/{name}" if "lvis" in file else name
+        images.append(dict(zip(("height", "width"), scene.labels.shape, strict=True)))
+        images[-1] |= {"id": n, "file_name": name}
+        masks = scene.coarse_masks if "coarse" in file else scene.masks
+        for box, area, rle in zip(masks.boxes, masks.areas, masks.to_rles(), strict=True):
+            category = 2 if file == "train.json" and not objects else 1
             ids = {"id": len(objects) + 1, "image_id": n, "category_id": category}
-            objects.append({**ids, "bbox": box, "area": box[2] * box[3], "segmentation": rle})
-    categories = [{"id": n, "name": name} for n, name in enumerate(CLASSES, 1)]
+            xywh = np.concatenate([box[:2], box[2:] - box[:2]]).tolist()
+            objects.append({**ids, "bbox": xywh, "area": int(area), "segmentation": rle})
+    categories = [{"id": n, "name": name} for n, name in enumerate(["coin", *VOC_CLASSES], 1)]
     return {"info": {}, "images": images, "annotations": objects, "categories": categories}
 
 
-def results(content):
-    names = {image["id"]: image["file_name"] for image in content["images"]}
+def results(name, kind):
     fields = "image_id", "bbox", "segmentation"
     return [
         {key: item[key] for key in fields}
-        | {"file_name": names[item["image_id"]], "category_id": 1, "score": 1 - item["id"] / 10}
-        for item in content["annotations"]
+        | {"file_name": name, "category_id": 1, "score": 1 - item["id"] / 100}
+        for item in annotations({name: COINS}, kind)["annotations"]
     ]
 
 
@@ -95,29 +117,21 @@ def files(tmp_path_factory):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         return root / name
 
-    labels = np.zeros((HEIGHT, WIDTH), np.uint8)
-    for n, (x, y, width, height) in enumerate(OBJECTS.values(), 1):
-        labels[y : y + height, x : x + width] = n
-    masks = CompactMasks.from_dense(labels == np.arange(1, 4)[:, None, None]).to_rles()
-    colours = np.array([(90, 120, 90), (220, 30, 30), (30, 30, 220), (220, 220, 30)])
-    noise = np.random.default_rng(0).integers(-20, 20, (HEIGHT, WIDTH, 3))
-    photo = Image.fromarray((colours[labels] + noise).astype(np.uint8))
-
-    for folder, (count, *lists) in SETS.items():
-        names = [f"{folder.replace('/', '_')}_{n}.jpg" for n in range(count)]
-        for name in names:
-            photo.save(at(f"{folder}/{name}"))
+    for folder, (scenes, *lists) in SETS.items():
+        named = {f"{folder.replace('/', '_')}_{n}.jpg": scene for n, scene in enumerate(scenes)}
+        for name, scene in named.items():
+            save_photograph(scene, at(f"{folder}/{name}"))
         for name in lists:
-            at(name).write_text(json.dumps(annotations(names, masks)))
-    for name in PHOTOS:
-        photo.save(at(name))
-    for name in LABEL_MAPS:
-        Image.fromarray(labels).save(at(name))
-    for name in RESULTS:
-        at(name).write_text(json.dumps(results(json.loads(at("val.json").read_text()))))
-    at("run/proposals.json").write_text(
-        json.dumps(results(json.loads(at("train.json").read_text())))
-    )
+            at(name).write_text(json.dumps(annotations(named, name)))
+    for name, scene in PHOTOS.items():
+        save_photograph(scene, at(name))
+    for name, labels in LABEL_MAPS.items():
+        Image.fromarray(labels.astype(np.uint16)).save(at(name))
+    for kind, names in (("coarse", COARSE), ("exact", EXACT)):
+        text = json.dumps(results("val2017_0.jpg", kind))
+        for name in names:
+            at(name).write_text(text)
+    at("run/proposals.json").write_text(json.dumps(results("train2017_0.jpg", "exact")))
     for name, base in CONFIGS.items():
         at(name).write_text(f"_base_ = {base!r}\n")
     for name in ("configs", "tools"):
@@ -127,29 +141,12 @@ def files(tmp_path_factory):
     return root
 
 
-class TinyEncoder(torch.nn.Module):
-    """Stands in for SAM 2.1's, under the shipped heads: the mean colours, in as many channels."""
-
-    def __init__(self, **source):
-        super().__init__()
-        self.gain = torch.nn.Parameter(torch.ones(()))
-
-    def init_weights(self):
-        pass
-
-    def forward(self, images):
-        return tuple(
-            torch.nn.functional.avg_pool2d(images * self.gain, stride)[:, torch.arange(count) % 3]
-            for stride, count in ((4, 32), (8, 64), (16, 256), (32, 256))
-        )
-
-
 def shrink(node):
     """Small inputs, and few windows, proposals and superpixels."""
     if isinstance(node, dict):
         if node.get("type") == "Resize":
-            node["scale"] = (WIDTH, WIDTH)
-        for key, most in (("input_size", WIDTH), ("windows", 12), ("second_looks", 2)):
+            node["scale"] = (QUICK_SIDE, QUICK_SIDE)
+        for key, most in (("windows", 12), ("second_looks", 2)):
             if key in node:
                 node[key] = min(node[key], most)
         if node.get("type") == "ShapesDataset":
@@ -161,12 +158,14 @@ def shrink(node):
         shrink(child)
 
 
-def read_shrunken(read):
+def with_short_trainings(read):
+    """The quick configs, which have no weights and a test of their own, are also shrunken."""
+
     def fromfile(*arguments, **keywords):
         config = read(*arguments, **keywords)
-        is_ours = "SAM2Encoder" in repr(config.get("model")) or "expected_recall" in config
-        if is_ours and "train_cfg" in config:  # that of a stored model is shrunken already
+        if is_quick := "expected_recall" in config:
             shrink(config._cfg_dict)
+        if "train_cfg" in config and (is_quick or "SAM2Encoder" in repr(config.get("model"))):
             config.whole_steps = config.train_cfg.max_iters
             config.train_cfg.update(max_iters=2, val_interval=2)
         return config
@@ -174,21 +173,28 @@ def read_shrunken(read):
     return staticmethod(fromfile)
 
 
+@pytest.fixture(scope="module")
+def shared_encodings():
+    """The pages give SAM's frozen encoder the same inputs many times. It runs once for each."""
+    forward, known = SAM2Encoder.forward, {}
+
+    def remembering(encoder, images):
+        if is_exporting():
+            return forward(encoder, images)
+        key = encoder.source, len(encoder.trunk.blocks), images.dtype, digest([images])
+        if key not in known:
+            known[key] = forward(encoder, images)
+        return tuple(stage.clone() for stage in known[key])
+
+    with patch.object(SAM2Encoder, "forward", remembering):
+        yield
+
+
 @pytest.fixture
-def sandbox(files, tmp_path, monkeypatch):
-    """Work in a copy of the files, without the network or the user's settings."""
+def sandbox(files, tmp_path, monkeypatch, quiet_runner, shared_encodings):
+    """Work in a copy of the files, without the user's settings."""
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "sandbox", symlinks=True))
-    monkeypatch.setattr(socket.socket, "connect", lambda *_: pytest.fail("needs the network"))
-    monkeypatch.setattr("huggingface_hub.try_to_load_from_cache", lambda *_, **__: None)
-    monkeypatch.setitem(MODELS.module_dict, "SAM2Encoder", TinyEncoder)
-    monkeypatch.setattr("sampfx.evaluation.level_fit.INPUT_SIZES", (WIDTH,))
-    monkeypatch.setattr("sampfx.apis.adaptation.views.VIEWS", 2)
-    # On the stand-in encoder no proposal fits an object, which `adapt` would rightly refuse.
-    monkeypatch.setattr("sampfx.apis.adaptation.learning.MIN_IOU", 0)
-    monkeypatch.setattr(Config, "fromfile", read_shrunken(Config.fromfile))
-    # Describing the machine and formatting the config take longer than these trainings.
-    monkeypatch.setattr(Runner, "_log_env", lambda *_: None)
-    monkeypatch.setattr(Config, "pretty_text", "")
+    monkeypatch.setattr(Config, "fromfile", with_short_trainings(Config.fromfile))
     plain = {name: value for name, value in os.environ.items() if not name.startswith("SAMPFX_")}
     refinement._remembered.cache_clear()
     with patch.dict(os.environ, plain, clear=True):

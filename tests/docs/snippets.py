@@ -13,6 +13,8 @@ from mmengine.runner import Runner
 import sampfx
 from sampfx.io.images import read_image
 
+from .python_results import CHECKS
+
 # Under a part of a config for which the page gives no base.
 MODEL_BASE = '_base_ = "sampfx::sampfx/sampfx-tiny.py"'
 DATA_BASE = '_base_ = "sampfx::_base_/datasets/coco.py"'
@@ -22,11 +24,9 @@ ELLIPSES = {"[...]": "[30, 20, 10]", "dict(...)": 'dict(type="ResNet", depth=18,
 def given_names():
     """What the text around a snippet takes for granted."""
     image = read_image("photo.jpg")
-    masks = np.zeros((1, *image.shape[:2]), bool)
-    masks[0, 10:50, 20:60] = True
     weights = np.random.default_rng(0).random((4, *image.shape[:2]), np.float32)
     arguments = {"scale": 1, "scales": [10, 100], "min_sizes": [5, 20]}
-    return {"sampfx": sampfx, "image": image, "masks": masks, "weights": weights, **arguments}
+    return {"sampfx": sampfx, "image": image, "weights": weights, **arguments}
 
 
 def is_config(text):
@@ -53,7 +53,21 @@ class Snippets:
         elif is_config(text):
             self._build(text)
         else:
-            exec(text, self.names)
+            checks = [check for piece, check in CHECKS.items() if piece in text]
+            values = self._execute(text)
+            assert checks, "its result is not checked: add it to python_results.py"
+            for check in checks:
+                check(self.names, values)
+
+    def _execute(self, text):
+        """Run a program, and return the values of its bare expressions."""
+        values = []
+        for node in ast.parse(text).body:
+            if isinstance(node, ast.Expr):
+                values.append(eval(ast.unparse(node), self.names))
+            else:
+                exec(ast.unparse(node), self.names)
+        return values
 
     def _build(self, text):
         for ellipsis, value in ELLIPSES.items():

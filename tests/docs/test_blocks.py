@@ -1,18 +1,23 @@
 """Every block of code in the manual is run or checked, a page's in their order.
 
 A block is `python`, `sh` (the default), `json`, or `text` with an entry in TEXTS. If one fails for
-want of a file, add that to conftest.py.
+want of a file, add that to conftest.py. What a command must give is in command_results.py, and what
+a program must give in python_results.py.
 """
 
 import json
 import re
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
+from sampfx.cli import main
 from sampfx.io.weights import READS_TRAINING_CHECKPOINTS
 
 from .commands import execute
-from .pages import PAGES, Block, blocks, each
+from .pages import PAGES, ROOT, Block, blocks, each
 from .shell import Command, commands
 from .snippets import Snippets
 
@@ -45,7 +50,8 @@ def run_blocks(name, found, capsys):
                 assert (listed := commands(block.text)), "it holds no command"
                 for command in listed:
                     if command.words[0].startswith("--"):  # more options for the last command
-                        execute(Command(previous.words + command.words, previous.variables))
+                        words = [*previous.words, *command.words, "--overwrite"]
+                        execute(Command(words, previous.variables))
                     else:
                         execute(previous := command)
             elif block.language == "json":
@@ -65,6 +71,18 @@ def test_the_blocks_of_a_page_work(page, sandbox, capsys):
     run_blocks(page.name, blocks(page), capsys)
 
 
+def test_the_demo_works_twice(sandbox):
+    make = ["make", "-nsf", ROOT / "Makefile", "demo", f"BIN={Path(sys.executable).parent}"]
+    recipe = subprocess.check_output([*make, "READY=Makefile", "-o", "Makefile"], text=True)
+    # The shell expands the command, which then runs in this process.
+    script = re.sub(r"\S+/sampfx ", r"printf '%s\\0' ", recipe)
+    *arguments, _ = subprocess.check_output(["sh", "-c", script], text=True).split("\0")
+    for _ in range(2):
+        assert main(arguments) == 0
+        assert len(json.loads(Path("out/demo/proposals.json").read_text())) > 100
+        assert Path("out/demo/overlays/motorcycle_left.png.jpg").is_file()
+
+
 @pytest.mark.parametrize(
     ("language", "text"),
     [
@@ -75,6 +93,7 @@ def test_the_blocks_of_a_page_work(page, sandbox, capsys):
         ("sh", 'pip install ".[absent]"'),
         ("sh", "another-program"),
         ("python", "sampfx.absent()"),
+        ("python", "print(sampfx.__version__)"),
         ("python", "test_evaluator = dict(absent=1)"),
         ("text", "Some output"),
     ],

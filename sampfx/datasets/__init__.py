@@ -4,6 +4,7 @@ from sampfx.datasets.boundary_crop import RandomBoundaryCrop
 from sampfx.datasets.loading import LoadImageFromFile, LoadObjects
 from sampfx.datasets.proposal_dataset import ProposalDataset
 from sampfx.datasets.random_tile import RandomTile
+from sampfx.datasets.repeatable import Repeatable
 from sampfx.datasets.segmentations import LoadSegmentation, SegmentationDataset
 from sampfx.datasets.shapes import ShapesDataset
 from sampfx.datasets.superpixel_maps import AddSuperpixels
@@ -16,6 +17,7 @@ __all__ = [
     "ProposalDataset",
     "RandomBoundaryCrop",
     "RandomTile",
+    "Repeatable",
     "SegmentationDataset",
     "ShapesDataset",
 ]

@@ -9,12 +9,13 @@ from sampfx.errors import InputError
 from sampfx.io.annotations import Annotations
 from sampfx.io.outlines import Segmentation, to_rle
 from sampfx.io.paired_results import pair_results
-from sampfx.io.results import read_results
+from sampfx.io.results import ImageResults, read_results
 from sampfx.structures.masks import CompactMasks
 
-MODEL_LABELLED = 1
-# A model label's score, rounded to the nearest of these, gives label 1, 2 and so on.
-GRADES = np.array([1.0, 0.8, 0.6, 0.4, 0.2])
+# The `category_name` of a model label. Any other name, or none, means an object of no named kind.
+NAMED, PART, BACKGROUND = "named object", "part", "background"
+# Parts rank below whole objects among the proposals, and patches of background below both.
+RANKS = {PART: 0.75, BACKGROUND: 0.45}
 
 
 def fit_to_box(segmentation: Segmentation, box: list[float]) -> Segmentation:
@@ -27,12 +28,14 @@ def fit_to_box(segmentation: Segmentation, box: list[float]) -> Segmentation:
     return [((part - low) * scale + box[:2]).ravel().tolist() for part in parts]
 
 
-def add_model_labels(infos: list[dict], annotations: Annotations, path: str) -> None:
+def add_model_labels(infos: list[dict], annotations: Annotations, path: str, weight: float) -> None:
     """Append a results file's masks to their images. Those of other images are skipped."""
-    for info, masks, scores in _taught_masks(infos, annotations, path):
-        labels = MODEL_LABELLED + np.abs(scores[:, None] - GRADES).argmin(1)
-        pairs = zip(labels.tolist(), _shapes(masks), strict=True)
-        info["instances"] += [{"bbox_label": n, "ignore_flag": 0, **shape} for n, shape in pairs]
+    for info, masks, results in _taught_masks(infos, annotations, path):
+        for record, shape in zip(results.records, _shapes(masks), strict=True):
+            kind, score = record.category_name or "", min(max(record.score, 0.0), 1.0)
+            rank, whole = weight * RANKS.get(kind, 1), kind not in RANKS
+            grade = True, score * (kind == NAMED), score * rank, score * whole
+            info["instances"].append({"bbox_label": 0, "ignore_flag": 0, "grade": grade, **shape})
 
 
 def redraw_outlines(infos: list[dict], annotations: Annotations, path: str) -> None:
@@ -49,13 +52,13 @@ def redraw_outlines(infos: list[dict], annotations: Annotations, path: str) -> N
 
 def _taught_masks(
     infos: list[dict], annotations: Annotations, path: str
-) -> Iterator[tuple[dict, CompactMasks, np.ndarray]]:
+) -> Iterator[tuple[dict, CompactMasks, ImageResults]]:
     by_id = {info["img_id"]: info for info in infos}
     matched = False
     for image, results in pair_results(read_results(path), annotations, skip_unlisted=True):
         if (info := by_id.get(image.id)) is not None:
             matched = True
-            yield info, results.masks(info["height"], info["width"]), results.scores
+            yield info, results.masks(info["height"], info["width"]), results
     if not matched:
         raise InputError(f"{path}: none of its image ids is in the data set")
 

@@ -12,6 +12,7 @@ from mmdet.structures.mask import BitmapMasks, PolygonMasks
 from sampfx.errors import InputError
 from sampfx.io.outlines import to_rle
 from sampfx.structures.masks import CompactMasks
+from sampfx.structures.objects import GRADE, LABELLED
 
 
 class LazyMasks(BitmapMasks):
@@ -20,10 +21,17 @@ class LazyMasks(BitmapMasks):
     `to_ndarray`, `to_tensor`, `numpy` and iteration give dense copies. Reading `masks`, as the
     remaining transforms do, makes the object itself dense, because they may write into it.
     Resizing is always bilinear between pixel centres: mmdet's nearest neighbour shifts a mask.
+
+    Args:
+        grades: (N,) of the type `GRADE`, where some masks are model labels. They travel with the
+            masks, since those are what every transform selects when it drops an object.
     """
 
-    def __init__(self, compact: CompactMasks) -> None:
+    grades: np.ndarray | None = None
+
+    def __init__(self, compact: CompactMasks, grades: np.ndarray | None = None) -> None:
         self._stored: CompactMasks | np.ndarray = compact
+        self.grades = grades
         self.height = compact.height
         self.width = compact.width
 
@@ -62,7 +70,8 @@ class LazyMasks(BitmapMasks):
             chosen = CompactMasks.from_dense(
                 self._stored[index].reshape(-1, self.height, self.width)
             )
-        return _EncodedMask(chosen) if isinstance(index, int) else LazyMasks(chosen)
+        grades = None if self.grades is None else self.grades[index].reshape(-1)
+        return (_EncodedMask if isinstance(index, int) else LazyMasks)(chosen, grades)
 
     def __iter__(self) -> Iterator[np.ndarray]:
         compact = self.compact
@@ -70,29 +79,41 @@ class LazyMasks(BitmapMasks):
 
     @classmethod
     def cat(cls, masks: Sequence[BitmapMasks]) -> "LazyMasks":
-        return LazyMasks(CompactMasks.cat([as_compact(item) for item in masks]))
+        grades = np.concatenate([*map(grades_of, masks)])
+        return LazyMasks(CompactMasks.cat([*map(as_compact, masks)]), grades)
 
     def rescale(self, scale: Any, interpolation: str = "bilinear") -> "LazyMasks":
         width, height = mmcv.rescale_size((self.width, self.height), scale)
         return self.resize((height, width))
 
     def resize(self, out_shape: Sequence[int], interpolation: str = "bilinear") -> "LazyMasks":
-        return LazyMasks(self.compact.resize(*out_shape))
+        return self._graded(self.compact.resize(*out_shape))
 
     def flip(self, flip_direction: str = "horizontal") -> "LazyMasks":
-        return LazyMasks(self.compact.flip(flip_direction))
+        return self._graded(self.compact.flip(flip_direction))
 
     def pad(self, out_shape: Sequence[int], pad_val: int = 0) -> BitmapMasks:
         if pad_val:
-            return super().pad(out_shape, pad_val)
+            return self._graded(super().pad(out_shape, pad_val))
         return self.expand(out_shape[0], out_shape[1], 0, 0)
 
     def expand(self, expanded_h: int, expanded_w: int, top: int, left: int) -> "LazyMasks":
-        return LazyMasks(self.compact.crop((-left, -top, expanded_w - left, expanded_h - top)))
+        return self._graded(self.compact.crop((-left, -top, expanded_w - left, expanded_h - top)))
 
     def crop(self, bbox: np.ndarray) -> "LazyMasks":
         left, top, right, bottom = np.clip(bbox, 0, [self.width, self.height] * 2)
-        return LazyMasks(self.compact.crop((left, top, max(right, left + 1), max(bottom, top + 1))))
+        return self._graded(
+            self.compact.crop((left, top, max(right, left + 1), max(bottom, top + 1)))
+        )
+
+    def translate(self, *args: Any, **kwargs: Any) -> "LazyMasks":
+        return self._graded(super().translate(*args, **kwargs))
+
+    def shear(self, *args: Any, **kwargs: Any) -> "LazyMasks":
+        return self._graded(super().shear(*args, **kwargs))
+
+    def rotate(self, *args: Any, **kwargs: Any) -> "LazyMasks":
+        return self._graded(super().rotate(*args, **kwargs))
 
     def get_bboxes(self, dst_type: str = "hbox") -> Any:
         return HorizontalBoxes(self.compact.boxes).convert_to(dst_type)
@@ -109,6 +130,9 @@ class LazyMasks(BitmapMasks):
         """Return (N, H, W) bool, like the tensor that `DumpDetResults` takes predictions for."""
         return self.compact.to_dense()
 
+    def _graded(self, moved: Any) -> "LazyMasks":
+        return LazyMasks(as_compact(moved), self.grades)
+
 
 class _EncodedMask(LazyMasks, dict):
     """`masks[i]`: a set of one mask, as in `BitmapMasks`, that is also that mask's RLE.
@@ -117,8 +141,8 @@ class _EncodedMask(LazyMasks, dict):
     RLEs, and write each item to JSON.
     """
 
-    def __init__(self, compact: CompactMasks) -> None:
-        LazyMasks.__init__(self, compact)
+    def __init__(self, compact: CompactMasks, grades: np.ndarray | None = None) -> None:
+        LazyMasks.__init__(self, compact, grades)
         dict.update(self, compact.to_rles()[0])
 
     def __getitem__(self, index: Any) -> Any:
@@ -126,8 +150,14 @@ class _EncodedMask(LazyMasks, dict):
             dict.__getitem__(self, index) if isinstance(index, str) else super().__getitem__(index)
         )
 
-    def __reduce__(self) -> tuple[type, tuple[CompactMasks]]:
-        return _EncodedMask, (self.compact,)
+    def __reduce__(self) -> tuple[type, tuple]:
+        return _EncodedMask, (self.compact, self.grades)
+
+
+def grades_of(masks: Any) -> np.ndarray:
+    """(N,) of the type `GRADE`. Masks that carry none are people's labels."""
+    grades = getattr(masks, "grades", None)
+    return np.array([LABELLED] * len(masks), GRADE) if grades is None else grades
 
 
 def as_compact(masks: Any) -> CompactMasks:

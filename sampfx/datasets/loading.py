@@ -13,6 +13,7 @@ from sampfx.errors import InputError
 from sampfx.io.images import as_rgb, read_image
 from sampfx.io.outlines import to_rle
 from sampfx.structures.masks import CompactMasks
+from sampfx.structures.objects import GRADE, LABELLED
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +72,8 @@ class LoadObjects(mmcv.transforms.BaseTransform):
         masks = CompactMasks.from_rles(rles, height, width)
         visible = np.flatnonzero(masks.areas)
         masks, instances = masks[visible], [instances[index] for index in visible]
-        results["gt_masks"] = LazyMasks(masks)
+        grades = np.array([item.get("grade", LABELLED) for item in instances], GRADE)
+        results["gt_masks"] = LazyMasks(masks, grades)
         results["gt_bboxes"] = HorizontalBoxes(masks.boxes)
         results["gt_bboxes_labels"] = np.array([item["bbox_label"] for item in instances], np.int64)
         results["gt_ignore_flags"] = np.array([item["ignore_flag"] for item in instances], bool)

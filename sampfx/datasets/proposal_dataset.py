@@ -8,7 +8,7 @@ from typing import Any
 from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 
-from sampfx.datasets.label_sources import GRADES, add_model_labels, fit_to_box, redraw_outlines
+from sampfx.datasets.label_sources import add_model_labels, fit_to_box, redraw_outlines
 from sampfx.errors import InputError
 from sampfx.io.annotations import (
     AnnotatedImage,
@@ -24,10 +24,6 @@ from sampfx.io.image_folders import locate_images, with_sizes
 logger = logging.getLogger(__name__)
 
 OBJECT_METAINFO = {"classes": ("object",), "palette": [(255, 200, 0)]}
-TAUGHT_METAINFO = {
-    "classes": ("object", *(f"model-labelled {grade}" for grade in GRADES)),
-    "palette": [(255, 200, 0), *((0, int(200 * grade), 255) for grade in GRADES)],
-}
 
 
 @DATASETS.register_module()
@@ -47,8 +43,10 @@ class ProposalDataset(BaseDetDataset):
             which were traced from masks, and so lie up to a pixel inside or beside the truth.
         model_outlines: COCO results in which a teacher has redrawn the objects more precisely.
             Each takes the place of the outline that it fits.
-        model_labels: COCO results of a teacher on the same images. Its masks join the objects
-            under the labels 1 to 5, for scores near 1, 0.8, 0.6, 0.4 and 0.2.
+        model_labels: COCO results of a teacher on the same images. Its masks join the objects,
+            marked as model-labelled. A score, from 0 to 1, says how sure the teacher is. A
+            `category_name` of "named object", "part" or "background" says what it found.
+        model_label_weight: A factor on how high all those masks should rank.
         crowds_as: What `iscrowd=1` marks: "objects", as CVAT's brush masks are, or "crowds".
             Needed unless it is as rare as in COCO.
         kwargs: Those of mmdet's data sets, such as `ann_file`, `data_root`, `indices` and
@@ -67,6 +65,7 @@ class ProposalDataset(BaseDetDataset):
         model_outlines: str | None = None,
         model_labels: str | None = None,
         crowds_as: CrowdsAs = None,
+        model_label_weight: float = 1.0,
         **kwargs: Any,
     ) -> None:
         self.split = split
@@ -76,12 +75,11 @@ class ProposalDataset(BaseDetDataset):
         self.fit_to_boxes = fit_to_boxes
         self.model_outlines = model_outlines
         self.model_labels = model_labels
+        self.model_label_weight = model_label_weight
         if classes is not None and model_labels is not None:
             raise InputError("model_labels have no classes: give one of the two")
         if classes is not None:
             kwargs.setdefault("metainfo", {"classes": tuple(classes), "palette": "random"})
-        if model_labels is not None:
-            kwargs.setdefault("metainfo", TAUGHT_METAINFO)
         super().__init__(data_prefix=data_prefix or {}, **kwargs)
 
     def load_data_list(self) -> list[dict]:
@@ -108,7 +106,7 @@ class ProposalDataset(BaseDetDataset):
         if self.model_outlines is not None:
             redraw_outlines(infos, annotations, self.model_outlines)
         if self.model_labels is not None:
-            add_model_labels(infos, annotations, self.model_labels)
+            add_model_labels(infos, annotations, self.model_labels, self.model_label_weight)
         return infos
 
     def filter_data(self) -> list[dict]:

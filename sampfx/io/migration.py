@@ -65,6 +65,7 @@ def _literal_config(text: str) -> Config:
         and line.targets[0].id in ("default_scope", "model", "test_dataloader")
     }
     _drop_retired(fields)
+    _drop_retired(fields)
     return Config(fields, format_python_code=False)
 
 

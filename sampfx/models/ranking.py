@@ -1,7 +1,8 @@
-"""Scores that predict a mask's quality, and tell labelled objects from a teacher's.
+"""Scores that predict a mask's quality.
 
-A head may predict two qualities: for a labelled object, and for an object of either kind. Keeping
-them apart lets the test config decide how much the second kind counts.
+A head predicts up to three qualities: as a mask of a named object, of any object or part, and of a
+whole object. A config weighs the first two to rank the proposals. The third is the object score,
+by which one mask for each object is chosen.
 """
 
 from collections.abc import Sequence
@@ -30,13 +31,12 @@ def recall_gains(ious: Tensor) -> Tensor:
     return ((ious - 0.4) / 0.55).clamp(0, 1)
 
 
-def quality_factors(samples: Samples, objects: Sequence[Objects]) -> np.ndarray:
-    """(N, 2): the two qualities of a perfect mask of each window's object."""
-    labelled = ~samples.lookup(objects, "model_labelled")
-    return np.stack([labelled, samples.lookup(objects, "worth")], 1).astype(np.float32)
+def quality_factors(grades: np.ndarray) -> np.ndarray:
+    """(N, 3): the qualities of a perfect mask of objects with (N,) grades."""
+    return np.stack([grades["named"], grades["weight"], grades["whole"]], 1)
 
 
 def blend_scores(logits: Tensor, novelty: float) -> Tensor:
-    """(N,) scores in which a model-labelled object is worth `novelty` of a labelled one."""
-    labelled, either = logits.float().sigmoid().unbind(1)
-    return torch.lerp(labelled, either, novelty)
+    """(N,) scores in which any other object counts `novelty` of a named one."""
+    qualities = logits.float().sigmoid()
+    return torch.lerp(qualities[:, 0], qualities[:, 1], novelty)

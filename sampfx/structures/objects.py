@@ -8,6 +8,17 @@ import numpy as np
 
 from sampfx.structures.masks import CompactMasks
 
+# What a label says of its object, beside the mask. The last three are from 0 to 1.
+GRADE = np.dtype(
+    [
+        ("model_labelled", bool),  # a teacher found it
+        ("named", np.float32),  # it is of a kind that people label, or that a detector knows
+        ("weight", np.float32),  # how high a perfect mask of it should rank among the proposals
+        ("whole", np.float32),  # it is an object by itself, and no part, clump or background
+    ]
+)
+LABELLED = (False, 1.0, 1.0, 1.0)
+
 
 @dataclass(frozen=True)
 class Objects:
@@ -16,22 +27,20 @@ class Objects:
     Attributes:
         boxes: (G, 4) xyxy.
         masks: G masks.
-        model_labelled: (G,) bool, true for those that a teacher found.
-        worth: (G,) in [0, 1], how high a perfect mask of each should rank.
+        grades: (G,) of the type `GRADE`.
         crowds: Regions that are neither object nor background.
     """
 
     boxes: np.ndarray
     masks: CompactMasks
-    model_labelled: np.ndarray
-    worth: np.ndarray
+    grades: np.ndarray
     crowds: CompactMasks
 
     @classmethod
     def labelled(cls, masks: CompactMasks, crowds: CompactMasks | None = None) -> "Objects":
         """Objects that people have labelled, with the boxes of their masks."""
-        kinds = np.zeros(len(masks), bool), np.ones(len(masks), np.float32)
-        return cls(masks.boxes, masks, *kinds, masks[:0] if crowds is None else crowds)
+        grades = np.array([LABELLED] * len(masks), GRADE)
+        return cls(masks.boxes, masks, grades, masks[:0] if crowds is None else crowds)
 
     def __len__(self) -> int:
         return len(self.boxes)

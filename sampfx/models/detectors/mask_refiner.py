@@ -38,12 +38,7 @@ class MaskRefiner(SuperpixelAttentionMask):
             has the `input_size`, a longer side; `refine`, to use superpixels; and the `Guards`.
     """
 
-    TRAIN_DEFAULTS = {
-        "masks": 12,
-        "model_labelled_class": None,
-        "model_label_worth": (1.0,),
-        "model_label_weight": 0.3,
-    }
+    TRAIN_DEFAULTS = {"masks": 12, "model_label_weight": 0.3}
     TEST_DEFAULTS = {"input_size": 640, "refine": True, **asdict(Guards())}
 
     def __init__(self, coarse_only: bool = False, **kwargs: Any) -> None:
@@ -128,6 +123,6 @@ class MaskRefiner(SuperpixelAttentionMask):
         if not len(objects):
             return np.zeros(0, np.int64)
         chances = np.minimum(objects.areas, 64**2) ** 0.75
-        chances[objects.model_labelled] *= self.train_cfg.model_label_weight
+        chances[objects.grades["model_labelled"]] *= self.train_cfg.model_label_weight
         count = min(self.train_cfg.masks, 4 * len(objects))
         return random.choice(len(objects), count, p=chances / chances.sum())

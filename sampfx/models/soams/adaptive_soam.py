@@ -20,7 +20,7 @@ from sampfx.models.soams.base import Attention, BaseSOAMHead
 from sampfx.models.transfers import upload
 from sampfx.ops.box_suppression import surviving_boxes
 from sampfx.ops.boxes import centres, sides
-from sampfx.structures.objects import Objects, Samples
+from sampfx.structures.objects import Objects
 from sampfx.structures.windows import (
     WINDOW_CELLS,
     Pyramid,
@@ -50,7 +50,7 @@ class AdaptiveSOAMHead(BaseSOAMHead):
         margin: A window's sides over those of the predicted box.
         model_label_weight: Of a model-labelled object in the box loss.
         large_weight: A box counts as often as it is 96 pixels long, but from once to this often.
-        novelty: The worth of a model-labelled object in the ranking, from 0 to 1.
+        novelty: The weight in the ranking of an object that is not of a named kind, from 0 to 1.
         max_overlap: The box IoU above which a window gives way to a better one.
         candidates: The cells considered for each window that is asked for.
     """
@@ -133,15 +133,15 @@ class AdaptiveSOAMHead(BaseSOAMHead):
         gt_indices, quality = self.assigner.assign(cells, objects.boxes)
         positive, targets = gt_indices >= 0, np.zeros((len(cells), 2), np.float32)
         chosen, quality = gt_indices[positive], quality[positive]
-        samples = Samples.of(objects.boxes[chosen], chosen)
-        targets[positive] = quality[:, None] * quality_factors(samples, [objects])
+        targets[positive] = quality[:, None] * quality_factors(objects.grades[chosen])[:, :2]
         squares = np.tile(cells[:, :2], 2) + cells[:, 2:3] * [-0.5, -0.5, 0.5, 0.5]
         # The constants keep an image with one object from outweighing a crowded one.
         weights = (positive | ~objects.in_crowd(squares))[:, None] / (targets.sum(0) + 12)
         weights *= self._emphasis(cells[:, 3:7])[:, None] ** 0.5
-        shares = quality * np.where(objects.model_labelled, self.model_label_weight, 1)[chosen]
-        shares *= self._emphasis(samples.boxes)
-        boxes = np.column_stack([samples.boxes, shares / (shares.sum() + 6)])
+        taught = objects.grades["model_labelled"][chosen]
+        shares = quality * np.where(taught, self.model_label_weight, 1)
+        shares *= self._emphasis(objects.boxes[chosen])
+        boxes = np.column_stack([objects.boxes[chosen], shares / (shares.sum() + 6)])
         return np.stack([targets, weights], 2), positive, boxes
 
     def _emphasis(self, boxes: np.ndarray) -> np.ndarray:

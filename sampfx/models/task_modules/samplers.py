@@ -58,11 +58,12 @@ class NearMissSampler:
 
     def sample(self, proposed: Samples, objects: Objects, assigner: Any) -> Samples:
         found = assigner.assign(proposed.boxes, objects)
-        positive, worth = found.gt_indices >= 0, np.append(objects.worth, 1)[found.gt_indices]
+        positive = found.gt_indices >= 0
+        weights = np.append(objects.grades["weight"], 1)[found.gt_indices]
 
         def drawn(allowed: np.ndarray, count: int) -> np.ndarray:
             rivals = np.bincount(proposed.levels, allowed)[proposed.levels].clip(min=1)
-            return draw(allowed, count, worth / rivals**self.balance)
+            return draw(allowed, count, weights / rivals**self.balance)
 
         plain = ~positive & ~found.near_misses
         negatives = np.append(
@@ -104,8 +105,9 @@ class ObjectBalancedSampler:
         levels = np.append(proposed.levels, np.full(len(objects), -1))
         found = assigner.assign(boxes, objects)
         gt_indices, positive = found.gt_indices, found.gt_indices >= 0
+        grades = objects.grades
+        chances = np.where(grades["model_labelled"], self.model_label_weight, 1) * grades["weight"]
         # A tiny object's label is mostly noise, and there are many more of them.
-        chances = np.where(objects.model_labelled, self.model_label_weight * objects.worth, 1.0)
         chances *= np.clip(objects.areas**0.5 / 64, 0.6, self.large_weight)
         windows_on = np.bincount(gt_indices[positive], minlength=len(objects)).clip(min=1)
         own_chances = np.append(chances / windows_on, 1)[gt_indices]

@@ -76,7 +76,7 @@ class IoUWindowAssigner:
         margin: An ideal window's sides over those of its object.
         min_iou: From which a window learns an object.
         tie: Of two objects whose IoUs differ by less, as a saucer with and without its cup, the
-            window learns the labelled one or else the larger. The other is its alternative.
+            window learns the named one or else the larger. The other is its alternative.
     """
 
     margin: float = 1.25
@@ -90,7 +90,7 @@ class IoUWindowAssigner:
         rows, first = np.arange(len(windows)), ious.argmax(1)
         best, ious[rows, first] = ious[rows, first], 0
         second = ious.argmax(1)
-        precedence = np.append(objects.areas + 1e12 * ~objects.model_labelled, [-1, -1])
+        precedence = np.append(objects.areas + 1e12 * (objects.grades["named"] > 0), [-1, -1])
         swap = (best - ious[rows, second] < self.tie) & (precedence[second] > precedence[first])
         pair = np.where(swap, [second, first], [first, second])
         first, second = np.where(pair < len(objects), pair, -1)

@@ -129,7 +129,8 @@ class WindowHead(BaseWindowHead):
         shares = upload(positives.shares(objects, self.loss_size), logits)
         if self.learns_quality:
             gains = recall_gains(mask_ious(enlarged[:, 0], shares, positives, objects))
-            targets[:count, 0] = gains * upload(positives.lookup(objects, "worth"), gains)
+            ranks = positives.lookup(objects, "grades")["weight"].copy()
+            targets[:count, 0] = gains * upload(ranks, gains)
         losses = {
             "loss_objectness": self.loss_cls(objectness, targets, weights, max(judged.sum(), 1)),
             "loss_foreground": self.loss_foreground(foreground, filled, None, filled.numel() or 1),

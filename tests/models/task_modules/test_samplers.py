@@ -63,7 +63,7 @@ def test_balance_draws_a_level_of_few_windows_as_often_as_one_of_many(objects_of
     assert np.mean(drawn) == pytest.approx(share, abs=0.06)
 
 
-def test_objects_are_drawn_by_their_worth_however_many_windows_they_have(objects_of):
+def test_objects_are_drawn_by_their_weight_however_many_windows_they_have(objects_of):
     boxes = (0, 0, 64, 64), (100, 0, 164, 64), (0, 100, 64, 164)
     objects, windows = objects_of(*boxes, taught={2: 0.5}), proposed((50, boxes[0]))
     sampler = ObjectBalancedSampler(1, 0, 0, model_label_weight=0.5)

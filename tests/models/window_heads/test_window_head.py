@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import torch
@@ -31,16 +29,15 @@ def test_only_standardising_makes_a_mask_depend_on_the_other_windows(standardise
 @pytest.mark.parametrize(
     ("learns_quality", "logit", "target"), [(False, -9, 1), (True, -9, 0), (True, 9, 0.5)]
 )
-def test_objectness_may_learn_the_masks_quality_times_the_worth(learns_quality, logit, target):
+def test_objectness_may_learn_the_masks_quality_times_the_weight(learns_quality, logit, target):
     head, window = WindowHead(**SMALL, learns_quality=learns_quality), np.array([[0.0, 0, 80, 80]])
     objects = Objects.labelled(CompactMasks.paste(np.ones((1, 1, 1)), window, 96, 96))
     torch.nn.init.constant_(head.mask[-2].bias, logit)
     seen = []
     head.loss_cls.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[1].item()))
 
-    head.loss(
-        PYRAMID, Samples.of(window, np.zeros(1, int)), [replace(objects, worth=np.array([0.5]))]
-    )
+    objects.grades["weight"] = 0.5
+    head.loss(PYRAMID, Samples.of(window, np.zeros(1, int)), [objects])
 
     assert seen == [target]
 

@@ -1,32 +1,42 @@
-"""Let SAM 2.1's decoder find a training set's medium and large objects, and redraw its outlines.
+"""Let SAM 2.1's decoder find a training set's objects, and outline the labelled and detected ones.
 
-Writes `objects.json` and `outlines.json`, COCO results for the `model_labels` and the
-`model_outlines` of `ProposalDataset`.
+Writes three files of COCO results. `outlines.json` is for the `model_outlines` of
+`ProposalDataset`, and grade_objects.py makes its `model_labels` of the other two.
 """
 
 import argparse
+import json
+from pathlib import Path
 
-from grid import find_objects
+import numpy as np
 from outlines import redraw_outlines
 from photographs import Photographs, parse
+from prompts import in_boxes
+from search import search
 
 from sampfx.io.result_writing import to_records
 
 
 def main() -> None:
-    arguments, config = parse(argparse.ArgumentParser(description=__doc__))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("detections", type=Path, help="from detect_objects.py")
+    arguments, config = parse(parser)
     photographs = Photographs(config)
+    decoder, detections = photographs.decoder, json.loads(arguments.detections.read_bytes())
 
     def label(loaded: dict) -> dict[str, list[dict]]:
-        large, mirrored = (photographs.view(loaded, view) for view in config.views[:2])
+        view, key = photographs.view(loaded, [config.whole_view]), loaded["img_id"]
+        found = search(decoder, view, loaded["img"][..., ::-1])
         known = loaded["gt_masks"].compact[~loaded["gt_ignore_flags"]]
-        answers = {
-            "objects": find_objects(photographs.decoder, large, mirrored),
-            "outlines": redraw_outlines(photographs.decoder, large, known),
-        }
+        redrawn = redraw_outlines(decoder, view, known)
+        rows = np.reshape(detections.get(str(key), []), (-1, 6))
+        detected = to_records(key, "", rows[:, 4], in_boxes(decoder, view, rows[:, :4]))
+        for record, category in zip(detected, rows[:, 5], strict=True):
+            record["category_id"] = int(category)
         return {
-            name: to_records(loaded["img_id"], "", found.scores, found.masks)
-            for name, found in answers.items()
+            "found": to_records(key, "", found.scores, found.masks),
+            "outlines": to_records(key, "", redrawn.scores, redrawn.masks),
+            "detected": detected,
         }
 
     photographs.label(label, arguments.output)

@@ -19,22 +19,17 @@ from sampfx.models.backbones.sam2_decoder import Decoder
 
 
 class Photographs:
-    """A config's training images, seen through its frozen encoder, which fills its cache.
+    """A config's `photographs`, seen through its frozen encoder, which fills its cache."""
 
-    Args:
-        taught: Load the model labels that the config names, too.
-    """
-
-    def __init__(self, config: Config, taught: bool = False) -> None:
+    def __init__(self, config: Config) -> None:
         init_default_scope("mmdet")
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.preprocessor = MODELS.build(config.model.data_preprocessor).to(self.device)
         self.backbone = MODELS.build(config.model.backbone).to(self.device)
         encoder = config.model.backbone.backbone
         self.decoder = Decoder(encoder.repo, encoder.revision, self.device)
-        untaught = {} if taught else {"model_labels": None, "model_outlines": None}
-        loading = {"pipeline": config.train_pipeline[:2], **untaught}
-        self.dataset = DATASETS.build({**config.train_dataloader.dataset, **loading})
+        loading = dict(pipeline=config.loading_steps, model_labels=None, model_outlines=None)
+        self.dataset = DATASETS.build({**config.photographs, **loading})
 
     def view(self, loaded: dict, transforms: list[dict]) -> View:
         """The maps of an item of `dataset`, after transforms that resize and flip it."""
@@ -46,12 +41,17 @@ class Photographs:
 
     @torch.no_grad()
     def label(self, label: Callable[[dict], dict[str, list[dict]]], folder: Path) -> None:
-        """Write `folder/NAME.json` for each name under which `label` gives an image's records."""
+        """Write `folder/NAME.json` for each name under which `label` gives an image's records.
+
+        Several processes can share the work, since each takes the images in an order of its own.
+        """
         files = [folder / "images" / f"{n}.json" for n in range(len(self.dataset))]
-        for n, file in enumerate(tqdm(files, unit="image", mininterval=10)):
-            if not file.exists():
-                with atomic_file(file) as stream:
-                    stream.write(json.dumps(label(self.dataset[n])).encode())
+        order = np.random.default_rng().permutation(len(files)).tolist()
+        for n in tqdm(order, unit="image", mininterval=30):
+            if not files[n].exists():
+                records = json.dumps(label(self.dataset[n])).encode()
+                with atomic_file(files[n]) as stream:
+                    stream.write(records)
         for name in json.loads(files[0].read_bytes()):
             write_results(
                 folder / f"{name}.json", (json.loads(f.read_bytes())[name] for f in files)
@@ -60,7 +60,7 @@ class Photographs:
 
 def parse(parser: argparse.ArgumentParser) -> tuple[argparse.Namespace, Config]:
     parser.add_argument("config", help="a training config, on a frozen SAM2Encoder")
-    parser.add_argument("output", type=Path, help="the folder to write")
+    parser.add_argument("output", type=Path, help="where to write")
     parser.add_argument("--cfg-options", nargs="+", action=DictAction, default={})
     arguments = parser.parse_args()
     config = Config.fromfile(arguments.config)

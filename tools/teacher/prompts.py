@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 
 from sampfx.models.backbones.sam2_decoder import STRIDE, Decoder
+from sampfx.ops.boxes import box_iou
 from sampfx.structures.masks import CompactMasks
+
+WHOLE_FROM = 200  # pixels of the input. A longer box sees the whole view.
 
 
 @dataclass(frozen=True)
@@ -56,16 +59,17 @@ def at_points(
     return Answers(_paste(view, logits[good], crops[good]), scores[good].cpu().numpy())
 
 
-def in_boxes(decoder: Decoder, view: View, boxes: np.ndarray, kinds: int = 1) -> Answers:
-    """The first `kinds` of the four masks of each (N, 4) box, box after box."""
-    parts, order = [], [np.zeros(0, int)]
-    for index, crops, logits, ious in decoder.in_boxes(view.maps, boxes * view.scale):
-        logits = logits[:, :kinds].flatten(0, 1).float()
-        scores = ious[:, :kinds].flatten() * _stability(logits)
-        masks = _paste(view, logits, crops.repeat_interleave(kinds, 0))
-        parts.append(Answers(masks, scores.cpu().numpy()))
-        order.append(index.repeat(kinds))
-    return Answers.cat(parts, view.photo)[np.concatenate(order).argsort(kind="stable")]
+def in_boxes(decoder: Decoder, view: View, boxes: np.ndarray) -> CompactMasks:
+    """For each (N, 4) box, the one of SAM's four masks that fills it and that SAM trusts most."""
+    parts, order = [CompactMasks.empty(*view.photo)], [np.zeros(0, int)]
+    for index, crops, logits, ious in decoder.in_boxes(view.maps, boxes * view.scale, WHOLE_FROM):
+        logits = logits.flatten(0, 1).float()
+        masks = _paste(view, logits, crops.repeat_interleave(4, 0))
+        fits = box_iou(masks.boxes.reshape(-1, 4, 4), boxes[index, None])
+        trust = (ious.flatten() * _stability(logits)).view(-1, 4).cpu().numpy()
+        parts.append(masks[4 * np.arange(len(index)) + (2 * fits + trust).argmax(1)])
+        order.append(index)
+    return CompactMasks.cat(parts)[np.concatenate(order).argsort()]
 
 
 def _stability(logits: Tensor) -> Tensor:

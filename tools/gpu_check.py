@@ -43,6 +43,7 @@ class Check:
         path, self.weights = find_model(DEFAULT_MODEL)
         self.config = config = Config.fromfile(path)
         config.model.refinement_only = False
+        config.model.whole_head.dropout = 0  # a GPU draws other random numbers
         config.model.backbone.update(
             cache_dir=None, init_cfg=None if pretrained else RANDOM_WEIGHTS
         )
@@ -54,6 +55,7 @@ class Check:
             config.model.test_cfg.closer_look.update(size=32, windows=2)
             config.model.window_head.sampler.update(positives=3)
             config.model.outline_head.update(min_side=16, samples=1)
+            config.model.whole_head.update(min_side=8, masks=2)
         self.shapes = {
             "size": (side * 3 // 4, side),
             "object_sizes": (side / 16, side / 2),
@@ -96,6 +98,7 @@ class Check:
 
         for model in (ours, theirs):
             model.window_head.sample = same_samples
+            np.random.seed(0)
             losses = model.train()(**model.data_preprocessor(self.batch(2), True), mode="loss")
             model.parse_losses(losses)[0].backward()
         for name in dict.fromkeys(name.split(".")[0] for name, _ in ours.named_parameters()):

@@ -9,6 +9,7 @@ from PIL import Image
 
 from sampfx.errors import InputError
 from sampfx.inference.objects import choose_objects
+from sampfx.inference.whole_objects import whole_objects
 from sampfx.io.images import ImageLike, as_rgb
 from sampfx.io.result_writing import to_records
 from sampfx.structures.masks import CompactMasks
@@ -27,8 +28,10 @@ class Proposals:
         labels: (N,) int64 positions in `classes`; None for a model without classes.
         classes: The names of the model's classes.
         category_ids: Their ids in COCO results. By default they count from 1.
-        threshold: The score from which a proposal is an object, if the model has learnt it.
-            It is 0 where all are objects, as those of `objects` and of prompts are.
+        object_scores: (N,) float32, how surely each is one whole object, and no part, clump or
+            background; None for a model that has not learnt that.
+        threshold: The object score, or without those the score, from which a proposal is an object,
+            if the model has learnt it. It is 0 where all are objects, as for `objects` and prompts.
         preview: A small copy of the photograph, on which a notebook shows them.
     """
 
@@ -40,6 +43,7 @@ class Proposals:
     category_ids: tuple[int | str, ...] = ()
     threshold: float | None = None
     preview: np.ndarray | None = None
+    object_scores: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.scores)
@@ -56,6 +60,7 @@ class Proposals:
             scores=self.scores[chosen],
             compact=self.compact[chosen],
             labels=None if self.labels is None else self.labels[chosen],
+            object_scores=None if self.object_scores is None else self.object_scores[chosen],
         )
 
     @property
@@ -87,6 +92,8 @@ class Proposals:
     ) -> "Proposals":
         """One mask for each object, without backgrounds, parts and clumps. No two share a pixel.
 
+        Where the model gives `object_scores`, those choose the objects and become their `scores`.
+
         Args:
             min_area: In pixels. What lies outside this and `max_area` is no object, so a limit
                 also settles whether a whole or its parts are wanted.
@@ -94,9 +101,13 @@ class Proposals:
         """
         check_selection(min_score=min_score)
         limits = min_area, max_area, min_score
-        kept, masks = choose_objects(self.compact, self.scores, self.threshold, *limits)
+        choose, scores = choose_objects, self.scores
+        if self.object_scores is not None:
+            choose, scores = whole_objects, self.object_scores
+        kept, masks = choose(self.compact, scores, self.threshold, *limits)
         # Each of these is an object, so choosing again changes nothing.
-        return replace(self[kept], boxes=masks.boxes, compact=masks, threshold=0.0)
+        chosen = replace(self[kept], threshold=0.0, object_scores=None)
+        return replace(chosen, boxes=masks.boxes, compact=masks, scores=scores[kept])
 
     def label_map(self) -> np.ndarray:
         """(H, W) int32: n + 1 on mask n, and 0 elsewhere. A shared pixel goes to the first."""

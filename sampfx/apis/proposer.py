@@ -269,6 +269,7 @@ class Proposer:
     def _choose(self, found: Detections) -> Proposals:
         assert found.masks is not None
         settings = self.backend.test_cfg
+        threshold = "object_score" if found.object_scores is None else "min_object_score"
         proposals = Proposals(
             found.boxes,
             found.scores,
@@ -276,7 +277,8 @@ class Proposer:
             labels=found.labels if self.classes else None,
             classes=self.classes,
             category_ids=tuple(settings.get("category_ids") or ()),
-            threshold=settings.get("object_score"),
+            threshold=settings.get(threshold),
+            object_scores=found.object_scores,
         )
         return proposals.select(self.top, self.min_score, self.max_overlap)
 

@@ -1,4 +1,4 @@
-"""Which of an image's proposals are its objects, for a model that has learnt no threshold.
+"""Which of an image's proposals are its objects, for a model without object scores or a threshold.
 
 Masks are compared with those that they overlap, and with the image's clearest objects. Those set
 the threshold too, since the level of the scores differs between models and scenes.
@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sampfx.inference.overlaps import SAME, Overlaps
+from sampfx.inference.overlaps import SAME, UPON, Overlaps
 from sampfx.structures.masks import CompactMasks
 
 # Under this share of the best, nothing is considered.
@@ -45,7 +45,7 @@ class Rule:
     member: float = 0.38
     cover: float = 0.7
     crowd: float = 4.0
-    upon: float = 0.15
+    upon: float = UPON
     upon_merit: float = 0.7
     level: float = 0.48
     follows: float = 0.4

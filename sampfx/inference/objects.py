@@ -6,8 +6,8 @@ Shapes: N proposals with (N,) scores, in any order; K objects.
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.inference.object_rule import RULE, likely_objects
-from sampfx.inference.overlaps import MAX_TAKEN, Overlaps
+from sampfx.inference.object_rule import likely_objects
+from sampfx.inference.overlaps import MAX_TAKEN, UPON, Overlaps
 from sampfx.structures.masks import CompactMasks
 
 # What a mask costs in the choice between a clump and its members, whose scores are chances.
@@ -61,7 +61,7 @@ def _without_clumps(masks: CompactMasks, chances: np.ndarray) -> np.ndarray:
         members = overlaps.members(best, left[gains[left] > 0])
         if len(members) < 2 or gains[members].sum() <= gains[best]:
             chosen.append(best)
-            under = overlaps.areas[best] < RULE.upon * overlaps.areas[left]
+            under = overlaps.areas[best] < UPON * overlaps.areas[left]
             left = left[overlaps.apart_from(best, left) | under]
     return np.array(chosen, np.int64)
 

@@ -4,7 +4,7 @@ Shapes: K windows with masks of M x M; J of them with outline fields; a fine map
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -33,6 +33,7 @@ class Outputs:
         scores: (K,), negative for a window that only fills a place.
         logits: (K, M, M).
         labels: (K,), from a model with a classifier.
+        object_scores: (K,), from a model that has learnt what whole objects are.
         outlined: (J,) the window of each outline field; -1 for none.
         outline_weights: (J, F, F, C).
         outline_biases: (J, 2F, 2F).
@@ -45,6 +46,7 @@ class Outputs:
     scores: np.ndarray
     logits: np.ndarray
     labels: np.ndarray | None = None
+    object_scores: np.ndarray | None = None
     outlined: np.ndarray | None = None
     outline_weights: Any = None
     outline_biases: Any = None
@@ -74,14 +76,8 @@ class Outputs:
         grids, cells = classify_cells(self.fine_map, *field, windows)
         return masks[index].replaced(own, grids, cells * self.fine_stride)
 
-    def labels_at(self, index: np.ndarray) -> np.ndarray:
-        """int64; all 0 without a classifier."""
-        return np.zeros(len(index), np.int64) if self.labels is None else self.labels[index]
-
-    def ranked(
-        self, frame: Frame, test_cfg: Mapping[str, Any]
-    ) -> tuple[SoftMasks, np.ndarray, np.ndarray]:
-        """The masks that survive NMS, best first and in the input's pixels; scores; labels."""
+    def ranked(self, frame: Frame, test_cfg: Mapping[str, Any]) -> tuple[SoftMasks, Detections]:
+        """The masks that survive NMS, best first and in the input's pixels, and their scores."""
         coarse = self.coarse()
         scaled = coarse.scaled(frame.factors(frame.work))
         masks = scaled.paste(frame.work, test_cfg["mask_threshold"])
@@ -91,8 +87,14 @@ class Outputs:
             shares = masks.areas[usable] ** 0.5 / max(frame.work) / NEUTRAL_SIZE
             scores = np.minimum(scores * shares ** test_cfg["size_power"], 1)
         limits = test_cfg["max_per_img"], test_cfg["copy_iou"]
-        kept, scores = suppress(masks[usable], scores, *limits)
-        return self.redrawn(coarse, usable[kept]), scores, self.labels_at(usable[kept])
+        kept, lowered = suppress(masks[usable], scores, *limits)
+        index, wholes = usable[kept], None
+        if self.object_scores is not None:
+            # An object must be whole, and a good proposal by its score before NMS.
+            wholes = np.sqrt(self.object_scores[index] * scores[kept]).astype(np.float32)
+        labels = np.zeros(len(index), np.int64) if self.labels is None else self.labels[index]
+        found = Detections(coarse.windows[index], lowered, labels, object_scores=wholes)
+        return self.redrawn(coarse, index), found
 
 
 def draw_masks(
@@ -116,10 +118,10 @@ def choose_masks(
     refine: Refine | None = None,
 ) -> Detections:
     """An image's proposals on a grid of this size, best first."""
-    soft, scores, labels = outputs.ranked(frame, test_cfg)
+    soft, found = outputs.ranked(frame, test_cfg)
     masks = draw_masks(soft, frame, size, test_cfg, refine)
     visible = np.flatnonzero(masks.areas)
     suppress = Suppression.of(test_cfg.get("refined_nms") if refine else None)
-    kept, scores = suppress(masks[visible], scores[visible], len(visible))
-    masks = masks[visible[kept]]
-    return Detections(masks.boxes, scores.astype(np.float32), labels[visible[kept]], masks)
+    kept, scores = suppress(masks[visible], found.scores[visible], len(visible))
+    masks, found = masks[visible[kept]], found[visible[kept]]
+    return replace(found, boxes=masks.boxes, scores=scores.astype(np.float32), masks=masks)

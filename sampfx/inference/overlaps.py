@@ -9,6 +9,8 @@ from sampfx.structures.masks import CompactMasks
 MAX_TAKEN = 0.4
 # Masks with a higher IoU outline the same thing.
 SAME = 0.75
+# A mask under this share of another's area may lie upon it, and be no part of it.
+UPON = 0.15
 
 
 class Overlaps:

@@ -22,6 +22,7 @@ TEST_DEFAULTS: dict[str, Any] = {
     "closer_look": None,
     "outlines": None,
     "despeckle": False,
+    "min_object_score": 0.15,
     "object_score": None,
     "category_ids": None,
 }

@@ -62,8 +62,9 @@ def _placed(found: Detections, window: np.ndarray, size: tuple[int, int]) -> Det
     # Some detectors' boxes leave their image.
     boxes = (found.boxes + shift).clip(shift, np.tile(window[2:], 2)).astype(np.float32)
     masks = None if found.masks is None else found.masks.crop((0, 0, size[1], size[0]) - shift)
-    scores = np.where(_is_cut(boxes, window, size), CUT_WEIGHT * found.scores, found.scores)
-    return Detections(boxes, scores, found.labels, masks)
+    weights = np.where(_is_cut(boxes, window, size), CUT_WEIGHT, 1).astype(found.scores.dtype)
+    wholes = None if found.object_scores is None else weights * found.object_scores
+    return Detections(boxes, weights * found.scores, found.labels, masks, wholes)
 
 
 def _is_cut(boxes: np.ndarray, windows: np.ndarray, size: tuple[int, int]) -> np.ndarray:

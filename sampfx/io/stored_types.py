@@ -14,7 +14,7 @@ from sampfx.errors import InputError
 _DETECTOR = "backbone neck train_cfg test_cfg data_preprocessor"
 _TWO_STAGES = f"{_DETECTOR} rpn_head roi_head"
 _ATTENTION_MASK = f"""{_DETECTOR} levels soam_head window_head outline_head classifier
-    mixed_precision"""
+    mixed_precision whole_head whole_head_only"""
 _REFINED = f"{_ATTENTION_MASK} superpixels superpixel_maps refinement_head refinement_only"
 _RESNET = """depth in_channels stem_channels base_channels num_stages strides dilations out_indices
     style deep_stem avg_down frozen_stages norm_cfg norm_eval with_cp zero_init_residual
@@ -24,7 +24,7 @@ _SOAM = """levels in_channels hidden threshold assigner sampler loss_cls fit neg
     positive_weight loss_weight"""
 _WINDOW_HEAD = "levels in_channels fine_channels channels mask_size assigner sampler loss_mask"
 _DYNAMIC_HEAD = f"""{_WINDOW_HEAD} blocks hidden margin novelty attention_power second_looks kinds
-    loss_dice loss_quality min_iou samples model_label_weight loss_weights"""
+    object_scores loss_dice loss_quality min_iou samples model_label_weight loss_weights"""
 _REFINEMENT = "maps fine_channels max_thickness channels loss_weight"
 _CLASSIFYING = f"{_REFINEMENT} hidden bilateral threshold opening closing loss_cls"
 _SUPERPIXELS = """method counts true_edges alpha bins block_levels clusters coarsest colours combine
@@ -74,6 +74,8 @@ TYPES = {
         centre_tolerance samples mask_samples loss_weights""",
     "DynamicWindowHead": _DYNAMIC_HEAD,
     "PromptedWindowHead": f"{_DYNAMIC_HEAD} judge_channels loss_gain",
+    "WholeImageHead": """levels mask_size in_channels channels blocks key_channels masks min_side
+        same_iou novelty samples dropout loss_mask loss_dice loss_quality""",
     "OutlineHead": """in_channels fine_channels channels blocks field_size min_side samples
         loss_grid loss_mask edge_weight loss_weight""",
     "GatedRefinementHead": f"""{_REFINEMENT} rounds guide_channels certain gate_power loss_grid
@@ -203,9 +205,9 @@ UNTYPED = {
     "test_cfg": f"""{_STAGE} rpn rcnn windows mask_threshold refine copy_iou size_power
         windows_per_mask window_growth alternatives closer_look outlines despeckle object_score
         category_ids refined_nms keep_superpixels input_size min_gain detail_weight min_overlap
-        max_change {_SUPERPIXELS}""",
-    "train_cfg": f"""{_STAGE} rpn rpn_proposal rcnn windows masks model_labelled_class
-        model_label_worth model_label_weight negatives_per_positive positive_weight""",
+        min_object_score max_change {_SUPERPIXELS}""",
+    "train_cfg": f"""{_STAGE} rpn rpn_proposal rcnn windows masks
+        model_label_weight negatives_per_positive positive_weight""",
     "closer_look": "tiles size zoom max_side windows weight",
     "nms": _NMS,
     "refined_nms": _NMS,

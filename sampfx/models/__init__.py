@@ -14,5 +14,6 @@ from sampfx.models.necks import any_pyramid, light_pyramid, pyramid_variants, re
 from sampfx.models.refinement import gated_head, joint, outline_head, superpixel_head, variants
 from sampfx.models.soams import adaptive_soam, single_soam, soam
 from sampfx.models.task_modules import cell_assigners, samplers, window_assigners
+from sampfx.models.whole_heads import whole_image_head
 from sampfx.models.window_heads import dynamic_head, prompted_head, window_head
 from sampfx.models.wrappers import mixed_proposals, refined, tiled

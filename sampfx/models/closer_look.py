@@ -71,4 +71,4 @@ class Tiles:
         boxes = masks.boxes / self.settings.zoom + self.corners[masks.images].repeat(1, 2)
         images = masks.images // (self.corners.shape[0] // batch)
         scores = (masks.scores * self.settings.weight).clamp(max=1)
-        return WindowMasks(boxes, images, torch.zeros_like(images), scores, masks.logits)
+        return replace(masks, boxes=boxes, images=images, levels=0 * images, scores=scores)

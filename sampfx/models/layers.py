@@ -34,3 +34,10 @@ def zeroed(layer: nn.Linear, bias: float = 0.0) -> nn.Linear:
     nn.init.zeros_(layer.weight)
     nn.init.constant_(layer.bias, bias)
     return layer
+
+
+def unfold_cells(cells: Tensor) -> Tensor:
+    """(B, H, W, 4 * C) to (B, 2 * H, 2 * W, C)."""
+    batch, height, width = cells.shape[:3]
+    rows = cells.unflatten(3, (2, -1)).transpose(2, 3)
+    return rows.reshape(batch, 2 * height, 2 * width, -1)

@@ -25,6 +25,8 @@ BIAS, THRESHOLD = 4.32, 0.4
 USUAL_DISTANCE, USUAL_CONTRAST = 0.57, 0.35
 # The proposals that give an image's highest scores, and its ordinary ones.
 BEST, ORDINARY = 5, 100
+# Lower scores all mean the same, and their logarithms would leave the range that was fitted.
+FLOOR = 0.1
 
 
 def likeness(found: MaskFeatures, scores: Tensor, examples: MaskFeatures) -> Tensor:
@@ -37,7 +39,7 @@ def likeness(found: MaskFeatures, scores: Tensor, examples: MaskFeatures) -> Ten
     apart = [F.normalize((item.appearance - mean) * factors) for item in (found, examples)]
     plain = [_directions(item) for item in (found, examples)]
     gaps = found.measures[:, None] - examples.measures
-    logs = scores.clamp(min=1e-3).log()
+    logs = scores.clamp(min=FLOOR).log()
     measured = {
         "score": logs - logs[:BEST].mean(),
         "crowding": logs[:ORDINARY].mean() - logs[:BEST].mean(),

@@ -26,6 +26,7 @@ from sampfx.inference.settings import TEST_DEFAULTS, Budget, is_short
 from sampfx.models.backbones.sam2 import SAM2Encoder
 from sampfx.models.backbones.sam2_decoder import Decoder, single_masks
 from sampfx.models.detectors.attention_mask import AttentionMask
+from sampfx.models.instances import as_detections
 from sampfx.models.likeness import THRESHOLD, likeness
 from sampfx.models.mask_features import MaskFeatures
 from sampfx.models.precision import predicting
@@ -33,7 +34,6 @@ from sampfx.models.proposal_stage import fitted_boxes, mask_outputs
 from sampfx.models.transfers import download, upload
 from sampfx.models.window_heads.dynamic_head import DynamicWindowHead
 from sampfx.models.wrappers.base import unwrapped
-from sampfx.models.wrappers.tiled import as_detections
 from sampfx.ops.boxes import centres, sides
 from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks

@@ -104,6 +104,8 @@ def mask_outputs(masks: WindowMasks, batch: int) -> dict[str, Tensor]:
         "scores": masks.scores,
         "logits": masks.logits,
     }
+    if masks.object_scores is not None:
+        rows["object_scores"] = masks.object_scores
     return {name: item.unflatten(0, (batch, item.shape[0] // batch)) for name, item in rows.items()}
 
 

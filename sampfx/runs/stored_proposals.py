@@ -25,6 +25,7 @@ class _Stored(msgspec.Struct, forbid_unknown_fields=True):
     classes: tuple[str, ...]
     category_ids: tuple[int | str, ...]
     threshold: float | None
+    object_scores: list[float] | None = None
 
 
 class StoredProposals:
@@ -40,6 +41,7 @@ class StoredProposals:
             masks = CompactMasks.from_rles(stored.masks, *stored.size)
         except (OSError, msgspec.DecodeError, InputError):
             return None
+        wholes = stored.object_scores
         return {
             "boxes": np.array(stored.boxes, np.float32).reshape(-1, 4),
             "scores": np.array(stored.scores, np.float32),
@@ -48,6 +50,7 @@ class StoredProposals:
             "classes": stored.classes,
             "category_ids": stored.category_ids,
             "threshold": stored.threshold,
+            "object_scores": None if wholes is None else np.array(wholes, np.float32),
         }
 
     def write(self, key: str, found: Any) -> None:
@@ -60,6 +63,7 @@ class StoredProposals:
             found.classes,
             found.category_ids,
             None if found.threshold is None else float(found.threshold),
+            None if found.object_scores is None else found.object_scores.tolist(),
         )
         with atomic_file(self._file(key)) as file:
             file.write(msgspec.json.encode(stored))

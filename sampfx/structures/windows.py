@@ -70,7 +70,10 @@ class Windows:
         return self.boxes.shape[0]
 
     def __getitem__(self: Rows, index: Any) -> Rows:
-        return replace(self, **{f.name: getattr(self, f.name)[index] for f in fields(self)})
+        return replace(self, **{name: getattr(self, name)[index] for name in self._columns()})
+
+    def _columns(self) -> list[str]:
+        return [field.name for field in fields(self) if getattr(self, field.name) is not None]
 
     def best(self: Rows, count: int, batch: int, merits: Tensor | None = None) -> Rows:
         """The `count` of each image with the highest (N,) merits, by default their scores."""
@@ -78,25 +81,34 @@ class Windows:
 
     @classmethod
     def join(cls: type[Rows], parts: Sequence[Rows], batch: int) -> Rows:
-        """The windows of all parts, image after image."""
+        """The windows of all parts, image after image, with the fields of the first part."""
 
         def joined(name: str) -> Tensor:
             values = [getattr(part, name) for part in parts]
+            if batch == 1 and not is_exporting():  # also for parts without any window
+                return torch.cat(values)
             return torch.cat([v.reshape(batch, -1, *v.shape[1:]) for v in values], 1).flatten(0, 1)
 
-        return cls(*(joined(field.name) for field in fields(cls)))
+        return cls(**{name: joined(name) for name in parts[0]._columns()})
 
 
 @dataclass(frozen=True)
 class WindowMasks(Windows):
-    """Windows with (N, M, M) float32 mask logits stretched over them."""
+    """Windows with (N, M, M) float32 mask logits stretched over them.
+
+    Attributes:
+        object_scores: (N,) how surely each is one whole object, from a head that has learnt that.
+    """
 
     logits: Tensor
+    object_scores: Tensor | None = None
 
     @classmethod
-    def over(cls, windows: Windows, scores: Tensor, logits: Tensor) -> "WindowMasks":
+    def over(
+        cls, windows: Windows, scores: Tensor, logits: Tensor, object_scores: Tensor | None = None
+    ) -> "WindowMasks":
         scores = torch.where(windows.scores < 0, windows.scores, scores)
-        return cls(windows.boxes, windows.images, windows.levels, scores, logits)
+        return cls(windows.boxes, windows.images, windows.levels, scores, logits, object_scores)
 
 
 def best_indices(merits: Tensor, count: int, batch: int) -> Tensor:

@@ -67,6 +67,8 @@ def small_runner(repo_root, tmp_path):
             model.neck.update(in_channels=[8, 16, 32], widths=[8, 16], blocks=[0], channels=16)
             model.window_head.update(channels=16, blocks=1, mask_size=10)
             model.update(mixed_precision=False)
+            if "whole_head" in model:
+                model.whole_head.update(in_channels=[8, 16, 32], channels=16, key_channels=8)
             if "superpixels" in model:
                 model.superpixels = {"method": "fh", "counts": [60, 40, 20]}
         else:

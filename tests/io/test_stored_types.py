@@ -33,6 +33,7 @@ ARGUMENTS = {
     "in_channels": [4, 8, 16],
     "fine_channels": 4,
     "maps": 1,
+    "mask_size": 10,
     "depth": 18,
     "components": 2,
     "num_centres": 2,

@@ -62,6 +62,7 @@ FIELDS = {
     "MaskRefiner": {**PARTS, **REFINED, "window_head": {"type": "PromptedWindowHead"}},
     "OutlineHead": {"in_channels": [4], "fine_channels": 4},
     "OutlineLoss": {},
+    "WholeImageHead": {"levels": [8], "mask_size": 10, "in_channels": [4, 4, 4], "channels": 8},
     "ProposalClassifier": {"in_channels": 4, "components": 2, "num_centres": 3},
     "RefinedDetector": {
         "detector": "AttentionMask",

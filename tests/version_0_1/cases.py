@@ -41,7 +41,7 @@ DUMPS = {
         superpixel_maps=[0, 0, 1, 2, 2], refinement_only=False,
         refinement_head=dict(type="GatedRefinementHead", guide_channels=10, loss_grid=96,
             edge_weight=8),
-        train_cfg=dict(windows=200, model_labelled_class=1),
+        train_cfg=dict(windows=200),
         test_cfg=dict(windows=1200, max_per_img=1000, nms=dict(sigma=1.5), refined_nms=None))""",
     "papers": """dict(
         type="SuperpixelAttentionMask", levels=[8, 16, 24, 32],
@@ -86,7 +86,9 @@ def _as_model(name, preprocessor=PREPROCESSOR):
 def config_of(name, folder, inherits_todays=False):
     """With little to compute, in float32, which every processor rounds alike."""
     text = (FOLDER / "own_data.txt").read_text()
-    if not inherits_todays:
+    if inherits_todays:  # with the changelog's upgrade step
+        text += "model.update(whole_head=None)\nmodel['window_head'].update(object_scores=False)\n"
+    else:
         default = "sampfx::sampfx/sampfx-tiny.py"
         model = _as_model("default", "_base_.model.data_preprocessor")
         (folder / "base.py").write_text(f"_base_ = {default!r}\n{model}")

@@ -85,7 +85,10 @@ def listed_encoder(monkeypatch):
 
 def checkpoint_of(config, folder):
     """As its trainings wrote them, and with the tensors that it had."""
-    checkpoint = {"state_dict": weights_of(build(config)), "meta": {"cfg": config.pretty_text}}
+    stored = deepcopy(config)
+    if "train_cfg" in stored.model:
+        stored.model.train_cfg.model_labelled_class = 1
+    checkpoint = {"state_dict": weights_of(build(config)), "meta": {"cfg": stored.pretty_text}}
     torch.save(checkpoint, folder / "old.pth")
     return folder / "old.pth"
 

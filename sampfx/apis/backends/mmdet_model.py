@@ -26,9 +26,10 @@ from sampfx.io.images import PathLike
 from sampfx.io.weights import read_weights
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.fingerprint import model_fingerprint
+from sampfx.models.instances import as_detections
 from sampfx.models.precision import predicting
 from sampfx.models.wrappers.base import detector_config
-from sampfx.models.wrappers.tiled import as_detections, scaled_steps, steps_for_arrays
+from sampfx.models.wrappers.tiled import scaled_steps, steps_for_arrays
 from sampfx.models.wrappers.trained_model import build_trained
 from sampfx.ops.threads import limit_threads, thread_count
 from sampfx.structures.frame import Size

@@ -5,7 +5,7 @@ One network of fixed shapes goes from the pixels to masks in windows, and the ho
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,16 +14,15 @@ from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
 from mmdet.structures import DetDataSample, SampleList
 from mmengine import ConfigDict
-from mmengine.structures import InstanceData
 from torch import Tensor
 
-from sampfx.datasets.lazy_masks import LazyMasks
 from sampfx.errors import InputError
 from sampfx.inference.outputs import Outputs, Refine, choose_masks
 from sampfx.inference.settings import TEST_DEFAULTS, Budget, CloserLook, checked_settings
 from sampfx.models.backbones.frozen import FrozenBackbone
 from sampfx.models.building import build_part, part_class
 from sampfx.models.closer_look import Tiles
+from sampfx.models.instances import as_instances
 from sampfx.models.mask_features import MaskFeatures, pool_features
 from sampfx.models.network_input import by_padded_size, forget_pixels, remember_pixels
 from sampfx.models.precision import fast_dtype
@@ -32,6 +31,7 @@ from sampfx.models.refinement.outlining import outline_loss, outline_outputs
 from sampfx.models.soams.base import Attention
 from sampfx.models.targets import objects_of
 from sampfx.models.transfers import download
+from sampfx.models.whole_heads.cell_network import CELL
 from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.objects import Objects
@@ -62,19 +62,15 @@ class AttentionMask(ProposalStage, BaseDetector):
         levels: The strides of the pyramid, which the neck and the heads are built for.
         soam_head: None makes every window a candidate, which is FastMask.
         outline_head: Redraws the large masks, as a first step of refinement.
+        whole_head: Adds the masks of large objects, with the whole image as its window.
+        whole_head_only: Train nothing else, so that another process can train the rest.
         classifier: Gives every mask a class, and a score in the place of the window head's.
-        train_cfg: `windows` that the SOAM proposes to the window head; `model_labelled_class`,
-            the first label of the objects that a teacher found; `model_label_worth`, how high
-            those of that label and of each following one should rank.
+        train_cfg: `windows` that the SOAM proposes to the window head.
         test_cfg: See docs/components.md.
         mixed_precision: Run the layers in bfloat16 where the hardware has it.
     """
 
-    TRAIN_DEFAULTS: dict[str, Any] = {
-        "windows": 300,
-        "model_labelled_class": None,
-        "model_label_worth": (1.0,),
-    }
+    TRAIN_DEFAULTS: dict[str, Any] = {"windows": 300}
     TEST_DEFAULTS = TEST_DEFAULTS
 
     def __init__(
@@ -91,6 +87,8 @@ class AttentionMask(ProposalStage, BaseDetector):
         data_preprocessor: dict | None = None,
         init_cfg: dict | None = None,
         classifier: dict | None = None,
+        whole_head: dict | None = None,
+        whole_head_only: bool = False,
     ) -> None:
         super().__init__(data_preprocessor=data_preprocessor, init_cfg=init_cfg)
         if not levels or list(levels) != sorted(set(levels)):
@@ -108,6 +106,17 @@ class AttentionMask(ProposalStage, BaseDetector):
         widths = {"in_channels": self.neck.channels, "fine_channels": self.neck.fine_channels}
         self.outline_head = build_part(outline_head, **widths) if outline_head else None
         self.classifier = build_part(classifier) if classifier else None
+        self.whole_head, self.whole_head_only = None, whole_head_only
+        if whole_head:
+            if not getattr(self.window_head, "object_scores", False):
+                raise InputError("a whole_head needs a window head with object_scores=True")
+            if self.data_preprocessor.pad_size_divisor % CELL:
+                raise InputError(f"a whole_head needs a pad_size_divisor of {CELL} or a multiple")
+            size = self.window_head.mask_size
+            self.whole_head = build_part(whole_head, levels=self.levels, mask_size=size)
+        if whole_head_only:
+            for part in self.children():
+                part.requires_grad_(part is self.whole_head)
         if self.test_cfg.get("alternatives") and not getattr(self.window_head, "kinds", False):
             raise InputError("test_cfg.alternatives needs a window head with kinds=True")
 
@@ -130,6 +139,8 @@ class AttentionMask(ProposalStage, BaseDetector):
         with self.autocast(images):
             growth = self.test_cfg.window_growth
             masks = self.propose(encoding.pyramid, encoding.attention, budget, growth)
+            if self.whole_head is not None:
+                masks = WindowMasks.join([masks, self.whole_head(encoding.stages)], batch)
             if not budget.tiles:
                 return masks
             settings = CloserLook(**self.test_cfg.closer_look)
@@ -148,7 +159,7 @@ class AttentionMask(ProposalStage, BaseDetector):
         tensors, batch = {}, encoding.pyramid.batch
         if self.classifier is not None:
             scores, labels = self.classifier(self.describe(encoding, masks))
-            masks = replace(masks, scores=torch.where(masks.scores < 0, masks.scores, scores))
+            masks = WindowMasks.over(masks, scores, masks.logits)
             tensors["labels"] = labels.view(batch, -1)
         tensors = mask_outputs(masks, batch) | tensors
         if encoding.sharp is None:
@@ -197,16 +208,20 @@ class AttentionMask(ProposalStage, BaseDetector):
     def loss(self, batch_inputs: Tensor, batch_data_samples: SampleList) -> dict:
         objects = self.objects(batch_data_samples)
         with self.autocast(batch_inputs):
-            pyramid = self.extract_feat(batch_inputs, batch_data_samples)
-            attention, count = self.attend(pyramid), self.train_cfg.windows
-            losses, positives = self.proposal_loss(pyramid, attention, objects, count)
-            return losses | outline_loss(self.outline_head, pyramid, positives, objects)[0]
+            stages = self._stages(batch_inputs, batch_data_samples)
+            losses = self.whole_head.loss(stages, objects) if self.whole_head else {}
+            if self.whole_head_only:
+                return losses
+            pyramid, count = self.neck(stages), self.train_cfg.windows
+            found, positives = self.proposal_loss(pyramid, self.attend(pyramid), objects, count)
+            if self.whole_head is not None and self.outline_head is not None:
+                positives = positives.joined(self.whole_head.positives(stages, objects))
+            return losses | found | outline_loss(self.outline_head, pyramid, positives, objects)[0]
 
     def objects(self, samples: SampleList) -> list[Objects]:
         if not all("masks" in sample.gt_instances for sample in samples):
             raise InputError("training needs masks: load them with LoadObjects or with_mask=True")
-        taught = self.train_cfg.model_labelled_class, self.train_cfg.model_label_worth
-        return [objects_of(sample, *taught) for sample in samples]
+        return [objects_of(sample) for sample in samples]
 
     def autocast(self, inputs: Tensor) -> AbstractContextManager:
         kind, dtype = inputs.device.type, fast_dtype(inputs.device)
@@ -229,11 +244,5 @@ class AttentionMask(ProposalStage, BaseDetector):
         frame = Frame.unpadded(sample.metainfo)
         size = frame.photo if rescale else frame.input
         found = choose_masks(outputs, frame, size, self.test_cfg, refine)
-        assert found.masks is not None
-        sample.pred_instances = InstanceData(
-            bboxes=torch.from_numpy(found.boxes),
-            scores=torch.from_numpy(found.scores),
-            labels=torch.from_numpy(found.labels),
-            masks=LazyMasks(found.masks),
-        )
+        sample.pred_instances = as_instances(found)
         return forget_pixels(sample)

@@ -103,13 +103,17 @@ class SuperpixelAttentionMask(AttentionMask):
         frames = [Frame.of(sample.metainfo) for sample in batch_data_samples]
         stacks = self.start_superpixels(batch_inputs, batch_data_samples, frames)
         with self.autocast(batch_inputs):
-            pyramid = self.extract_feat(batch_inputs, batch_data_samples)
+            stages = self._stages(batch_inputs, batch_data_samples)
+            pyramid = self.neck(stages)
             losses: dict[str, Tensor] = {}
             if self.refinement_only:
                 positives = self.positives(pyramid, objects, count)
             else:
                 attention = self.attend(pyramid)
                 losses, positives = self.proposal_loss(pyramid, attention, objects, count)
+                losses |= self.whole_head.loss(stages, objects) if self.whole_head else {}
+            if self.whole_head is not None:
+                positives = positives.joined(self.whole_head.positives(stages, objects))
             return losses | self.refinement_loss(pyramid, positives, objects, frames, stacks)
 
     def refinement_loss(

@@ -9,7 +9,7 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from sampfx.errors import InputError
-from sampfx.models.layers import Conv, ResidualBlock
+from sampfx.models.layers import Conv, ResidualBlock, unfold_cells
 from sampfx.structures.windows import Pyramid
 
 FINE_STRIDE = 4
@@ -72,17 +72,10 @@ class LightPyramid(BaseModule):
         maps[-1] = self.falling[-1](maps[-1])
         for step in reversed(range(len(maps) - 1)):
             height, width = maps[step].shape[1:3]
-            above = _unfold_cells(self.expansions[step](maps[step + 1]))[:, :height, :width]
+            above = unfold_cells(self.expansions[step](maps[step + 1]))[:, :height, :width]
             maps[step] = self.falling[step](maps[step] + above)
         levels = [
             output(maps[step]).permute(0, 3, 1, 2)
             for output, step in zip(self.outputs, self.steps, strict=True)
         ]
         return Pyramid(levels, self.strides, maps[0].permute(0, 3, 1, 2), FINE_STRIDE)
-
-
-def _unfold_cells(cells: Tensor) -> Tensor:
-    """(B, H, W, 4 * C) to (B, 2 * H, 2 * W, C)."""
-    batch, height, width = cells.shape[:3]
-    rows = cells.unflatten(3, (2, -1)).transpose(2, 3)
-    return rows.reshape(batch, 2 * height, 2 * width, -1)

@@ -22,6 +22,10 @@ class Positives:
     masks: WindowMasks
     samples: Samples
 
+    def joined(self, other: "Positives") -> "Positives":
+        masks = WindowMasks.join([self.masks, other.masks], 1)
+        return Positives(masks, Samples.cat([self.samples, other.samples]))
+
 
 class BaseWindowHead(BaseModule):
     """Scores and segments windows. A subclass gives `segment` and `loss`, `assigner` and `sampler`.

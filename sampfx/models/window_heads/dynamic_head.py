@@ -50,10 +50,11 @@ class DynamicWindowHead(BaseWindowHead):
         mask_size: M, a multiple of 10.
         hidden: The width of the predicted perceptron.
         margin: A window's sides over those of the object that it should hold.
-        novelty: The worth of a model-labelled object in the ranking, from 0 to 1.
+        novelty: The weight in the ranking of an object that is not of a named kind, from 0 to 1.
         attention_power: The score is `attention ** power * quality ** (1 - power)`.
         second_looks: So many of the best masks are made again, in a window fitted to them.
         kinds: Mark the windows that ask for an exact box's object, or for an alternative.
+        object_scores: Also predict how surely a mask is one whole object.
     """
 
     SHORTHANDS = {
@@ -81,12 +82,13 @@ class DynamicWindowHead(BaseWindowHead):
         loss_mask: dict | None = None,
         loss_dice: dict | None = None,
         loss_quality: dict | None = None,
+        object_scores: bool = False,
         **kwargs: Any,
     ) -> None:
         super().__init__(**kwargs)
         self.mask_size, self.hidden, self.margin = mask_size, hidden, margin
         self.novelty, self.attention_power = novelty, attention_power
-        self.second_looks = second_looks
+        self.second_looks, self.object_scores = second_looks, object_scores
         self.assigner, self.sampler = (
             build_component(TASK_UTILS, config, type=kind, margin=margin)
             for config, kind in (
@@ -113,13 +115,13 @@ class DynamicWindowHead(BaseWindowHead):
         self.to_rough = nn.Linear(channels, 1)
         self.to_bias = nn.Linear(channels, hidden)
         self.to_weights = _perceptron(2 * channels, (fine_channels + 1) * hidden)
-        self.to_quality = _perceptron(2 * channels + 3, 2)
+        self.to_quality = _perceptron(2 * channels + 3, 3 if object_scores else 2)
         zeroed(cast(nn.Linear, self.to_quality[-1]), bias=-2.0)
 
     def forward(
         self, context: Tensor, detail: Tensor, windows: Windows, kinds: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """(N, M, M) mask logits and (N, 2) quality logits.
+        """(N, M, M) mask logits and (N, 2 or 3) quality logits.
 
         Args:
             context: (N, 10, 10, C) from the windows' levels.
@@ -149,9 +151,9 @@ class DynamicWindowHead(BaseWindowHead):
         kinds = torch.zeros_like(windows.levels) + kinds
         logits, quality = in_chunks(lambda *part: self._read(pyramid, *part), CHUNK, windows, kinds)
         scores = blend_scores(quality, self.novelty) ** (1 - self.attention_power)
-        return WindowMasks.over(
-            windows, scores * windows.scores.abs() ** self.attention_power, logits
-        )
+        scores = scores * windows.scores.abs() ** self.attention_power
+        whole = quality[:, 2].sigmoid() if self.object_scores else None
+        return WindowMasks.over(windows, scores, logits, whole)
 
     def loss(
         self, pyramid: Pyramid, samples: Samples, objects: Sequence[Objects]
@@ -167,7 +169,8 @@ class DynamicWindowHead(BaseWindowHead):
         logits, shares = logits[:count], upload(positives.shares(objects, size), logits)
 
         ious = mask_ious(logits, shares, positives, objects)
-        gains = recall_gains(ious)[:, None] * upload(quality_factors(positives, objects), logits)
+        factors = quality_factors(positives.lookup(objects, "grades"))[:, : quality.shape[1]]
+        gains = recall_gains(ious)[:, None] * upload(factors, logits)
         targets = F.pad(gains, (0, 0, 0, len(samples) - count))
 
         # The constants keep an image with one object from outweighing a crowded one.

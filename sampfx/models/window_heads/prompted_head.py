@@ -19,7 +19,9 @@ from sampfx.ops.boxes import centres, sides
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.windows import WINDOW_CELLS, Pyramid, WindowMasks, Windows, in_chunks
 
-FOR_PROPOSING = "margin novelty attention_power second_looks kinds assigner sampler loss_quality"
+FOR_PROPOSING = (
+    "margin novelty attention_power second_looks kinds object_scores assigner sampler loss_quality"
+)
 
 
 @MODELS.register_module()

@@ -5,18 +5,15 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import torch
 from mmdet.registry import MODELS, TRANSFORMS
-from mmdet.structures.bbox import get_box_tensor
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.structures import InstanceData
 
-from sampfx.datasets.lazy_masks import LazyMasks, as_compact
 from sampfx.errors import InputError
 from sampfx.inference.detections import Detections
 from sampfx.inference.tiling import Tiler, check_scale
+from sampfx.models.instances import as_detections, as_instances
 from sampfx.models.wrappers.base import DetectorWrapper
-from sampfx.structures.masks import CompactMasks
 
 TestStep = Callable[[dict], list]
 
@@ -70,15 +67,7 @@ class PipelineTiler:
     def predict(self, test_step: TestStep, image: np.ndarray) -> InstanceData:
         """The merged `pred_instances`, on the CPU, of an (H, W, 3) BGR image."""
         pipelines = self.tile_pipeline, self.whole_pipeline
-        found = self.tiler(image, *(partial(_detect, test_step, item) for item in pipelines))
-        instances = InstanceData(
-            bboxes=torch.from_numpy(found.boxes),
-            scores=torch.from_numpy(found.scores),
-            labels=torch.from_numpy(found.labels),
-        )
-        if found.masks is not None:
-            instances.masks = LazyMasks(found.masks)
-        return instances
+        return as_instances(self.tiler(image, *(partial(_detect, test_step, p) for p in pipelines)))
 
 
 def steps_for_arrays(pipeline: Sequence[dict]) -> list[dict]:
@@ -104,13 +93,3 @@ def _detect(
 ) -> list[Detections]:
     samples = test_step(pseudo_collate([pipeline({"img": image}) for image in images]))
     return [as_detections(sample.pred_instances, *images[0].shape[:2]) for sample in samples]
-
-
-def as_detections(found: InstanceData, height: int, width: int) -> Detections:
-    boxes = get_box_tensor(found.bboxes).float().cpu().numpy()
-    masks = None
-    if "masks" in found:
-        # Without detections, mmdet's mask heads leave the masks at another size.
-        masks = as_compact(found.masks) if len(found) else CompactMasks.empty(height, width)
-        boxes = boxes if boxes.any() else masks.boxes  # SOLO fills `bboxes` with zeros
-    return Detections(boxes, found.scores.float().cpu().numpy(), found.labels.cpu().numpy(), masks)

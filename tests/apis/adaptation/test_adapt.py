@@ -123,6 +123,6 @@ def test_like_finds_the_objects_that_resemble_an_example(start, unseen):
     assert found.masks.sum(0).max() == 1 and len(found.objects()) == len(found)
     red = proposer(encoded, like=wanted.boxes[0]).compact[:2]
     assert wanted[[0, 2]].iou(red).diagonal().min() > 0.8
-    for wrong in ({"like": []}, {"like": [9, 9, 5, 5]}, {"like": wanted.boxes, "points": [1, 1]}):
+    for wrong in ({"like": []}, {"like": [9, 9, 9, 9]}, {"like": wanted.boxes, "points": [1, 1]}):
         with pytest.raises(sampfx.InputError, match="like"):
             proposer(encoded, **wrong)

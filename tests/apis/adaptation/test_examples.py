@@ -78,7 +78,7 @@ def test_bad_input_is_named_and_loses_nothing(write_scenes, tmp_path, capsys):
     out.write_text("mine")
     assert "--overwrite" in refused(file, out)
     for taken in (file, tmp_path / "0.png", out):
-        assert "is an input" in refused(file, taken, "--overwrite", "--checkpoint", out)
+        assert "is an input" in refused(file, taken, "--overwrite", "--model", out)
     (tmp_path / "1.png").unlink()
     assert "1 images are missing" in refused(file, out, "--overwrite")
     assert out.read_text() == "mine"

@@ -10,6 +10,18 @@ from sampfx.datasets import AddSuperpixels
 from sampfx.errors import InputError
 from sampfx.structures.frame import Frame
 
+WHOLE_IMAGE = {
+    "data_preprocessor.pad_size_divisor": 32,
+    "window_head.object_scores": True,
+    "whole_head": {
+        "type": "WholeImageHead",
+        "in_channels": [8, 16, 32],
+        "channels": 16,
+        "blocks": 1,
+        "key_channels": 8,
+        "min_side": 20,
+    },
+}
 VARIANTS = {
     "attentionmask": ("attentionmask", {}),
     "fastmask": ("attentionmask", {"soam_head": None}),
@@ -31,6 +43,8 @@ VARIANTS = {
             "test_cfg.despeckle": True,
         },
     ),
+    "whole image": ("sampfx", WHOLE_IMAGE),
+    "whole image in bfloat16": ("sampfx", {**WHOLE_IMAGE, "mixed_precision": True}),
     "bfloat16": ("sampfx", {"mixed_precision": True}),
     "papers with gates": (
         "superpixel-attentionmask",
@@ -58,7 +72,9 @@ VARIANTS = {
 
 # Between them they have every head.
 each_head = pytest.mark.parametrize(
-    "model", ["fastmask", "refined", "second pass, alternatives and a closer look"], indirect=True
+    "model",
+    ["fastmask", "refined", "second pass, alternatives and a closer look", "whole image"],
+    indirect=True,
 )
 
 
@@ -248,3 +264,30 @@ def test_a_result_holds_no_pixels_and_a_model_can_be_pickled(quick_model, shapes
     model = pickle.loads(pickle.dumps(quick_model("sampfx").eval()))
     (sample,) = model.test_step(shapes_batch((64, 64)))
     assert set(sample.keys()) == {"gt_instances", "ignored_instances", "pred_instances"}
+
+
+def test_whole_head_only_trains_nothing_else(quick_model, shapes_batch):
+    changes = {
+        "window_head": {"_delete_": True, "type": "DynamicWindowHead", "object_scores": True}
+    }
+    changes["whole_head_only"] = True
+    model = quick_model("attentionmask", **WHOLE_IMAGE, **changes)
+    train_loss(model, shapes_batch((96, 130))).backward()
+    trained = {name.split(".")[0] for name, p in model.named_parameters() if p.grad is not None}
+    assert trained == {"whole_head"}
+
+
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("window_head.object_scores", False), ("data_preprocessor.pad_size_divisor", 8)],
+)
+def test_a_whole_head_names_what_it_needs(quick_model, field, value):
+    with pytest.raises(InputError, match=field.split(".")[1]):
+        quick_model("sampfx", **WHOLE_IMAGE | {field: value})
+
+
+def test_an_objects_class_does_not_make_it_a_model_label(quick_model, shapes_batch):
+    (sample,) = shapes_batch((96, 130), objects=(3, 3))["data_samples"]
+    sample.gt_instances.labels = torch.arange(len(sample.gt_instances))
+    (objects,) = quick_model("sampfx").objects([sample])
+    assert len(objects) > 1 and objects.grades.tolist() == [(False, 1, 1, 1)] * len(objects)

@@ -1,0 +1,1 @@
+"""Heads whose window is the whole image."""

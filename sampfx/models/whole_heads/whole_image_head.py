@@ -1,0 +1,197 @@
+"""The coarsest level, with the whole image as its window.
+
+A window must hold its object, and a box around something large is hard to guess from one place.
+Here every cell sees all the others, and draws the object that owns it over the whole image.
+
+Shapes: B images of P cells; K masks of an image, of M x M; G objects.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from mmdet.registry import MODELS
+from mmengine.model import BaseModule
+from torch import Tensor
+
+from sampfx.models.building import SIGMOID_LOSS, build_component
+from sampfx.models.ranking import blend_scores, quality_factors, recall_gains
+from sampfx.models.transfers import download, upload
+from sampfx.models.whole_heads.cell_network import CELL, KEY_STRIDE, CellNetwork, Cells
+from sampfx.models.whole_heads.cell_targets import CellTargets
+from sampfx.models.window_heads.base import Positives
+from sampfx.models.window_heads.dynamic_head import DICE_LOSS
+from sampfx.ops.boxes import centres, sides
+from sampfx.ops.window_sampling import constant
+from sampfx.structures.masks import CompactMasks
+from sampfx.structures.objects import Objects, Samples
+from sampfx.structures.windows import WindowMasks, best_indices, boxes_around, fitting_levels
+
+# A mask lies on an object from this IoU.
+MIN_IOU = 0.5
+# A window's sides over those of its mask.
+MARGIN = 1.12
+
+
+@MODELS.register_module()
+class WholeImageHead(BaseModule):
+    """Self-attention over the backbone's maps, after which each cell predicts its object's mask.
+
+    It learns whole objects alone, and leaves parts and small objects to the window head. It reads
+    the backbone and not the neck, so on a frozen backbone it can train apart from the other heads.
+
+    Args:
+        levels: Their strides. The detector supplies them, and the window head's `mask_size`, M.
+        in_channels: Of the backbone's maps at strides 4, 8, 16 and, if it has one, 32.
+        masks: K.
+        min_side: It learns the objects whose area is at least the square of this.
+        same_iou: Cells whose masks overlap more vote on one mask.
+        novelty: The weight in the ranking of an object that is not of a named kind, from 0 to 1.
+        samples: The cells of an image whose masks a training step learns from.
+        dropout: The share of the backbone's channels that training drops.
+    """
+
+    def __init__(
+        self,
+        levels: Sequence[int],
+        mask_size: int,
+        in_channels: Sequence[int],
+        channels: int = 128,
+        blocks: int = 4,
+        key_channels: int = 40,
+        masks: int = 24,
+        min_side: float = 44,
+        same_iou: float = 0.6,
+        novelty: float = 0.35,
+        samples: int = 40,
+        dropout: float = 0.1,
+        loss_mask: dict | None = None,
+        loss_dice: dict | None = None,
+        loss_quality: dict | None = None,
+        init_cfg: dict | None = None,
+    ) -> None:
+        super().__init__(init_cfg)
+        self.levels, self.mask_size, self.masks = list(levels), mask_size, masks
+        self.min_side, self.same_iou, self.novelty = min_side, same_iou, novelty
+        self.samples = samples
+        self.network = CellNetwork(in_channels, channels, blocks, key_channels, dropout)
+        self.loss_mask = build_component(MODELS, loss_mask, **SIGMOID_LOSS, loss_weight=4.0)
+        self.loss_dice = build_component(MODELS, loss_dice, **DICE_LOSS, loss_weight=1.0)
+        self.loss_quality = build_component(MODELS, loss_quality, **SIGMOID_LOSS, loss_weight=0.5)
+
+    def forward(self, stages: Sequence[Tensor]) -> WindowMasks:
+        """The K best distinct masks of each image, each in a window that fits it."""
+        cells = self.network(stages)
+        with torch.autocast(cells.keys.device.type, enabled=False):
+            kernels, qualities, is_distinct = self._vote(cells)
+            boxes, logits = _in_windows(cells.logits(kernels).flatten(0, 1), self.mask_size)
+        batch, qualities = kernels.shape[0], qualities.flatten(0, 1)
+        images = torch.arange(batch, device=boxes.device)[:, None].expand_as(is_distinct).flatten()
+        scores = blend_scores(qualities, self.novelty).masked_fill(~is_distinct.flatten(), -1)
+        levels = fitting_levels(boxes, self.levels)
+        return WindowMasks(boxes, images, levels, scores, logits, qualities[:, 2].sigmoid())
+
+    def loss(self, stages: Sequence[Tensor], objects: Sequence[Objects]) -> dict[str, Tensor]:
+        cells = self.network(stages)
+        rows = zip(*(item.split(1) for item in vars(cells).values()), strict=True)
+        parts = [self._loss(Cells(*row), own) for row, own in zip(rows, objects, strict=True)]
+        return {name: torch.stack([part[name] for part in parts]).mean() for name in parts[0]}
+
+    @torch.no_grad()
+    def positives(self, stages: Sequence[Tensor], objects: Sequence[Objects]) -> Positives:
+        """Its masks that lie on an object, from which the refinement learns to mend them."""
+        masks, parts, kept = self(stages), [], []
+        found = download({"boxes": masks.boxes, "logits": masks.logits, "scores": masks.scores})
+        for n, own in enumerate(objects):
+            index = np.arange(len(masks)).reshape(len(objects), -1)[n]
+            index = index[found["scores"][index] >= 0]
+            size = own.masks.height, own.masks.width
+            pasted = CompactMasks.paste(found["logits"][index], found["boxes"][index], *size)
+            # A first column stands for no object.
+            ious = np.pad(pasted.iou(own.masks), ((0, 0), (1, 0)), constant_values=MIN_IOU)
+            gt_indices = ious.argmax(1) - 1
+            kept.append(index[gt_indices >= 0])
+            parts.append(
+                Samples.of(found["boxes"][kept[-1]], gt_indices[gt_indices >= 0], images=n)
+            )
+        return Positives(masks[upload(np.concatenate(kept), masks.boxes)], Samples.cat(parts))
+
+    def _vote(self, cells: Cells) -> tuple[Tensor, Tensor, Tensor]:
+        """(B, K, D) kernels and (B, K, 3) qualities, each the mean of the cells that agree.
+
+        Returns:
+            Those, and (B, K) bool, which is false for a mask that only fills a place.
+        """
+        hard = (cells.logits(cells.kernels, CELL).flatten(2) > 0).float()
+        shared, areas = hard @ hard.transpose(1, 2), hard.sum(2)
+        agree = shared > self.same_iou * (areas[:, :, None] + areas[:, None] - shared)
+        batch, scores = hard.shape[0], cells.qualities[..., 2].sigmoid()
+        scores = scores + 2e-7 * torch.ones_like(scores).cumsum(1)  # so that no two tie
+        rivals = (agree * scores[:, None]).amax(2)  # 0 for an empty mask
+        leading = scores.masked_fill((rivals > scores) | (areas == 0), -1).flatten()
+        best = best_indices(leading, self.masks, batch)
+        votes = (agree * scores[:, None].square()).flatten(0, 1)[best].unflatten(0, (batch, -1))
+        votes = votes / (votes.sum(2, keepdim=True) + 1e-12)
+        return votes @ cells.kernels, votes @ cells.qualities, (leading[best] > 0).view(batch, -1)
+
+    def _loss(self, cells: Cells, objects: Objects) -> dict[str, Tensor]:
+        """Of one image."""
+        targets = CellTargets.of(objects, *cells.keys.shape[1:3], self.min_side)
+        shares = upload(targets.shares, cells.keys)
+        return self._mask_losses(cells, targets, shares) | self._quality_loss(
+            cells, targets, shares
+        )
+
+    def _mask_losses(self, cells: Cells, targets: CellTargets, shares: Tensor) -> dict[str, Tensor]:
+        drawn = targets.draw(self.samples)
+        chosen, truth = upload(np.stack([drawn, targets.owners[drawn]]), shares)
+        logits, losses = cells.logits(cells.kernels[:, chosen])[0], {}
+        total = len(drawn) + 2  # so that an image with one small object outweighs no other
+        for name, found, wanted in (
+            ("loss_whole", logits.flatten(1), shares[truth].flatten(1)),
+            ("loss_rough", cells.rough[0, chosen], upload(targets.cell_shares, shares)[truth]),
+        ):
+            errors = self.loss_mask(found, wanted, avg_factor=total * wanted.shape[1])
+            losses[name] = self.loss_dice(found, wanted, avg_factor=total) + errors
+        return losses
+
+    def _quality_loss(
+        self, cells: Cells, targets: CellTargets, shares: Tensor
+    ) -> dict[str, Tensor]:
+        """Every cell learns what its own mask is worth. On the background that is nothing."""
+        owned, qualities = np.flatnonzero(targets.owners >= 0), cells.qualities[0]
+        rows, truth = upload(np.stack([owned, targets.owners[owned]]), shares)
+        with torch.no_grad():
+            hard = (cells.logits(cells.kernels[:, rows], 2 * KEY_STRIDE)[0] > 0).flatten(1).float()
+            exact = (F.avg_pool2d(shares[:, None], 2) > 0.5).flatten(1).float()[truth]
+            shared = (hard * exact).sum(1)
+            ious = shared / (hard.sum(1) + exact.sum(1) - shared).clamp(min=1)
+        factors = upload(quality_factors(targets.grades[targets.owners[owned]]), shares)
+        wanted = torch.zeros_like(qualities)
+        wanted[rows] = recall_gains(ious)[:, None] * factors
+        known = upload(targets.known, shares)[:, None].expand_as(wanted)
+        return {
+            "loss_whole_quality": self.loss_quality(
+                qualities, wanted, known, avg_factor=len(wanted)
+            ),
+            "whole_iou": ious.sum() / max(len(owned), 1),
+        }
+
+
+def _in_windows(logits: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """(N, 4) windows around (N, rows, columns) masks, and their (N, size, size) logits in those."""
+    hard, ends = (logits > 0).float(), []
+    for span in (hard.amax(1), hard.amax(2)):
+        ends += [span.argmax(1), span.shape[1] - span.flip(1).argmax(1)]
+    tight = KEY_STRIDE * torch.stack([ends[0], ends[2], ends[1], ends[3]], 1).float()
+    boxes = boxes_around(centres(tight), MARGIN * sides(tight) + 2 * KEY_STRIDE)
+    steps = (torch.arange(size, device=boxes.device) + 0.5) / size
+    image = KEY_STRIDE * constant(logits.shape[:0:-1], logits)
+    xs, ys = (
+        2 * torch.lerp(boxes[:, i, None], boxes[:, i + 2, None], steps) / image[i] - 1
+        for i in (0, 1)
+    )
+    grid = torch.stack(torch.broadcast_tensors(xs[:, None], ys[:, :, None]), -1)
+    found = F.grid_sample(logits[:, None], grid, padding_mode="border", align_corners=False)
+    return boxes, found[:, 0]

@@ -1,6 +1,7 @@
 """The shipped weights, on the backbone that the model hub supplies."""
 
 import json
+from functools import cache
 
 import numpy as np
 import pytest
@@ -13,14 +14,75 @@ from skimage import data
 import sampfx
 from sampfx.apis.shipped_models import DEFAULT_MODEL, find_model
 from sampfx.evaluation.scoring import Scorer
+from sampfx.io.weights import read_weights
+from sampfx.ops.boxes import box_iou
 from sampfx.structures.masks import CompactMasks
 
 CUP = 170, 15, 412, 308  # in scikit-image's photograph of a coffee
 
 
+# A sample; its subject's box; xy points all over the subject; and some beside it.
+SUBJECTS = {
+    "astronaut": (
+        data.astronaut,
+        (20, 15, 365, 512),
+        [(225, 40), (225, 120), (100, 300), (200, 400), (320, 300), (50, 420)],
+        [(110, 120), (330, 100), (390, 430), (30, 100)],
+    ),
+    "cat": (
+        data.chelsea,
+        (0, 0, 380, 300),
+        [(170, 113), (315, 135), (265, 245), (200, 30), (50, 230)],
+        [(430, 100), (430, 230)],
+    ),
+    "cup": (data.coffee, CUP, [(290, 40), (230, 160), (290, 240)], [(130, 260), (520, 100)]),
+    "saucer": (
+        data.coffee,
+        (75, 70, 482, 392),
+        [(120, 240), (280, 360), (450, 230)],
+        [(290, 150), (40, 200), (540, 330)],
+    ),
+    "motorcycle": (
+        lambda: data.stereo_motorcycle()[0],
+        (90, 75, 685, 450),
+        [(200, 320), (260, 195), (420, 205), (370, 310), (535, 155), (600, 380)],
+        [(350, 450), (60, 400), (690, 220), (240, 40)],
+    ),
+}
+
+
 @pytest.fixture(scope="module")
-def proposals():
-    return sampfx.Proposer(device="cpu")(data.coffee())
+def propose():
+    proposer = sampfx.Proposer(device="cpu")
+    return cache(lambda sample: proposer(sample()))
+
+
+@pytest.fixture(scope="module")
+def proposals(propose):
+    return propose(data.coffee)
+
+
+@pytest.mark.parametrize("name", SUBJECTS)
+def test_a_samples_subject_is_one_whole_object(propose, name):
+    sample, box, on, beside = SUBJECTS[name]
+    objects = propose(sample).objects()
+    labels = objects.label_map()
+
+    (number,) = {labels[y, x] for x, y in on}
+
+    assert number and number not in {labels[y, x] for x, y in beside}
+    assert box_iou(objects.boxes[number - 1], np.array(box)) > 0.8
+
+
+def test_noise_holds_no_object(propose):
+    noise = np.random.default_rng(0).integers(0, 256, (240, 320, 3), np.uint8)
+    assert not len(propose(lambda: noise).objects())
+
+
+@pytest.mark.parametrize("model", ["sampfx-tiny", "sampfx-fast"])
+def test_its_file_says_what_it_trained_on(model):
+    sources = " ".join(read_weights(find_model(model)[1])["meta"]["trained_on"])
+    assert "train2017" in sources and "val2017" not in sources
 
 
 def test_it_finds_the_cup_among_its_first_ten(proposals):
@@ -56,7 +118,7 @@ def test_mmdets_test_loop_scores_what_the_proposer_gives(proposals, tmp_path):
 
 @pytest.mark.parametrize(
     ("model", "recall"),
-    [("sampfx-tiny", 0.484), ("sampfx-fast", 0.414), ("attentionmask-r34", 0.349)],
+    [("sampfx-tiny", 0.549), ("sampfx-fast", 0.414), ("attentionmask-r34", 0.349)],
 )
 def test_its_recall_on_real_annotations_stays(shared_data, tmp_path, model, recall):
     content = json.loads((shared_data / "coco/annotations/val.json").read_bytes())

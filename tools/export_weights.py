@@ -2,7 +2,7 @@
 
 With an `EMAHook`, mmengine saves the averaged weights as `state_dict`, so those are exported;
 what it calls `ema_state_dict` is the model that was being trained. With `--config`, the file is a
-whole model, which `--model` and `Proposer` take alone.
+whole model, which `--model` and `Proposer` take alone, and it records the config's `trained_on`.
 """
 
 import argparse
@@ -15,7 +15,7 @@ from sampfx.errors import InputError
 from sampfx.io.configs import storable_config
 from sampfx.io.weights import read_weights, save_weights
 
-KEPT_META = ("dataset_meta", "cfg", "config", "tiles_large", "epoch", "iter", "seed")
+KEPT_META = ("dataset_meta", "cfg", "config", "tiles_large", "trained_on", "epoch", "iter", "seed")
 
 
 def export(source: Path, target: Path, config: Path | None, float16: bool) -> None:
@@ -24,6 +24,8 @@ def export(source: Path, target: Path, config: Path | None, float16: bool) -> No
     if config is not None:
         settings = Config.fromfile(config, import_custom_modules=False)
         meta["cfg"] = settings.pretty_text
+        if "trained_on" in settings:
+            meta["trained_on"] = list(settings.trained_on)
         if settings.get("model") and settings.get("test_dataloader"):
             try:
                 meta["config"] = storable_config(settings)

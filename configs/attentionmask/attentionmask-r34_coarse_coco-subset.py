@@ -1,5 +1,5 @@
 # The coarse masks of attentionmask-r34: the papers' architecture with narrow heads on a frozen
-# ResNet-34. It also learns from objects that sampfx-fast has model-labelled.
+# ResNet-34. It also learns from the model-labelled objects of the default model's teacher.
 _base_ = [
     "../_base_/models/attentionmask_r34.py",
     "../_base_/datasets/lvis_subset.py",
@@ -36,7 +36,6 @@ model = dict(
         # The papers' wide first mask layer suits SGD alone.
         init_cfg=dict(type="Xavier", layer="Linear"),
     ),
-    train_cfg=dict(model_labelled_class=1, model_label_worth=(0.5, 0.4, 0.3, 0.2, 0.1)),
     test_cfg=dict(windows=2000, mask_threshold=0.35, nms=dict(sigma=0.5)),
 )
 
@@ -54,7 +53,8 @@ train_dataloader = dict(
     dataset=dict(
         pipeline=train_pipeline,
         fit_to_boxes=True,
-        model_labels=work_dirs + "/fast_labels.json",
+        model_labels=work_dirs + "/labels/model_labels.json",
+        model_label_weight=0.5,
     ),
 )
 test_pipeline = [load, large, _base_.test_pipeline[2]]

@@ -1,6 +1,6 @@
 # Step 1 of a logo detector that trains in minutes on a CPU: the default model learns boxes. It
 # keeps S8 and S16, because a quarter of these logos is under 55 pixels.
-_base_ = "../sampfx/sampfx-tiny_scout_coco-subset.py"
+_base_ = "../sampfx/sampfx-tiny_coarse_coco-subset.py"
 
 load_from = "sampfx://sampfx-tiny"
 model = dict(window_head=dict(samples=(16, 12, 4)), test_cfg=dict(windows=100, max_per_img=100))

@@ -1,5 +1,5 @@
 # Step 1 of the refiner: the coarse default model learns to redraw degraded masks.
-_base_ = "../sampfx/sampfx-tiny_scout_coco-subset.py"
+_base_ = "../sampfx/sampfx-tiny_coarse_coco-subset.py"
 
 model = dict(
     _delete_=True,
@@ -14,19 +14,14 @@ model = dict(
     superpixel_maps=[0, 0, 1],
     refinement_head=dict(type="GatedRefinementHead"),
     coarse_only=True,
-    train_cfg=dict(masks=12, model_labelled_class=1),
+    train_cfg=dict(masks=12),
     test_cfg=dict(input_size=640),
 )
 
 load_from = "sampfx://sampfx-tiny"
 view = [dict(type="Resize", scale=(640, 640), keep_ratio=True), dict(type="RandomFlip", prob=1.0)]
-train_dataloader = dict(
-    batch_size=1,
-    dataset=dict(
-        model_labels=_base_.work_dirs + "/model_labels.json",
-        pipeline=[*_base_.train_pipeline[:2], *view, _base_.train_pipeline[3]],
-    ),
-)
+train_pipeline = [*_base_.loading_steps, *view, _base_.packing_step]
+train_dataloader = dict(dataset=dict(_base_.labelled, pipeline=train_pipeline, _delete_=True))
 # tools/benchmarks/refiner.py measures it.
 val_dataloader = val_evaluator = val_cfg = None
 

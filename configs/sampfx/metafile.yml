@@ -11,15 +11,15 @@ Models:
       - Task: Object Proposal
         Dataset: COCO subset
         Metrics:
-          mask AR@10: 0.304
-          mask AR@100: 0.435
-          mask AR@1000: 0.530
+          mask AR@10: 0.300
+          mask AR@100: 0.441
+          mask AR@1000: 0.526
       - Task: Object Proposal
         Dataset: LVIS subset
         Metrics:
-          mask AR@10: 0.152
-          mask AR@100: 0.401
-          mask AR@1000: 0.528
+          mask AR@10: 0.165
+          mask AR@100: 0.409
+          mask AR@1000: 0.544
   - Name: sampfx-fast
     In Collection: sampfx
     Config: configs/sampfx/sampfx-fast.py
@@ -28,5 +28,5 @@ Models:
       - Task: Object Proposal
         Dataset: COCO subset
         Metrics:
-          mask AR@10: 0.242
-          mask AR@100: 0.348
+          mask AR@10: 0.231
+          mask AR@100: 0.345

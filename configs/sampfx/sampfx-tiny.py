@@ -1,8 +1,10 @@
-# The default model, and step 4 of its training: the refinement learns on the finished coarse masks.
+# The default model, and step 3 of its training: the refinement learns on the finished coarse masks.
+# tools/train_default_model.sh also gives it the whole-image head of step 2.
 _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 
 model = dict(
     type="SuperpixelAttentionMask",
+    whole_head=dict(type="WholeImageHead", in_channels=_base_.model.neck.in_channels),
     outline_head=dict(type="OutlineHead"),
     superpixels=dict(method="fh", counts=[16000]),
     superpixel_maps=[0] * 5,
@@ -17,7 +19,7 @@ model = dict(
         second_looks=150,
     ),
     test_cfg=dict(
-        copy_iou=0.9,
+        copy_iou=0.85,
         size_power=0.15,
         windows_per_mask=3,
         window_growth=0.4,
@@ -30,10 +32,9 @@ model = dict(
     ),
 )
 
-load_from = _base_.work_dirs + "/sampfx-tiny_large-objects_coco-subset/iter_3000.pth"
-train_dataloader = dict(
-    dataset=dict(pipeline=[*_base_.train_pipeline[:2], _base_.large, _base_.train_pipeline[3]]),
-)
+load_from = _base_.work_dirs + "/sampfx-tiny_coarse_coco-subset/iter_19500.pth"
+train_pipeline = [*_base_.loading_steps, _base_.whole_view, _base_.packing_step]
+train_dataloader = dict(dataset=dict(_base_.photographs, pipeline=train_pipeline, _delete_=True))
 
 steps = 1200
 train_cfg = dict(max_iters=steps, val_interval=steps)

@@ -1,15 +1,30 @@
-# Step 2 of the default model: the first-stage model goes on, with the objects that it has shown to
-# the teacher.
-_base_ = "./sampfx-tiny_scout_coco-subset.py"
-
-load_from = _base_.work_dirs + "/sampfx-tiny_scout_coco-subset/iter_2400.pth"
-train_dataloader = dict(dataset=dict(model_labels=_base_.work_dirs + "/model_labels.json"))
-
-steps = 11000
-train_cfg = dict(max_iters=steps, val_interval=steps)
-optim_wrapper = dict(optimizer=dict(lr=2.2e-3, weight_decay=0.1))
-param_scheduler = [
-    dict(type="LinearLR", by_epoch=False, start_factor=0.05, end=100),
-    dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.01, begin=2000, end=steps),
+# Step 1 of the default model: the pyramid, the SOAM and the window head.
+_base_ = [
+    "../_base_/models/sampfx.py",
+    "../_base_/datasets/taught_photographs.py",
+    "../_base_/default_runtime.py",
 ]
-randomness = dict(seed=1)
+
+train_dataloader = dict(dataset=dict(_base_.everything, _delete_=True))
+trained_on = [
+    "626 photographs of COCO's train2017, with their masks",
+    "1,973 photographs of PASCAL VOC 2012, OSIE and ImageNet",
+    "masks on all of them, model-labelled by SAM 2.1-tiny and DETR",
+    "500 drawn scenes",
+]
+
+steps = 19500
+train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=steps)
+# On a CPU, images in turn cost less than a batch that is padded to one size.
+optim_wrapper = dict(
+    optimizer=dict(type="MuonAdamW", lr=2.5e-3, weight_decay=0.1),
+    clip_grad=dict(max_norm=5),
+    accumulative_counts=3,
+)
+param_scheduler = [
+    dict(type="LinearLR", by_epoch=False, start_factor=0.05, end=150),
+    dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.01, begin=6000, end=steps),
+]
+default_hooks = dict(checkpoint=dict(by_epoch=False, interval=1500))
+log_processor = dict(by_epoch=False)
+randomness = dict(seed=0)

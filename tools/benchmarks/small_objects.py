@@ -24,7 +24,7 @@ AREA, TILE = 22.5**2, 400
 def train(folder, with_s4, steps):
     """Return the config and the checkpoint."""
     default, weights = find_model(DEFAULT_MODEL)
-    config = Config.fromfile(default.with_name("sampfx-tiny_scout_coco-subset.py"))
+    config = Config.fromfile(default.with_name("sampfx-tiny_coarse_coco-subset.py"))
     state = read_weights(weights)["state_dict"]
     if with_s4:
         config.model.levels = [4, *config.model.levels]

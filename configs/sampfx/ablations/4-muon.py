@@ -1,8 +1,16 @@
-# The first-stage model on a quarter of its schedule, and on the human labels alone. Each lower
+# The coarse model on a short schedule, and on the human labels alone. Each lower
 # number takes one more improvement away.
-_base_ = "../sampfx-tiny_scout_coco-subset.py"
+_base_ = "../sampfx-tiny_coarse_coco-subset.py"
 
-train_dataloader = dict(dataset=dict(model_labels=None, model_outlines=None))
+labelled = dict(
+    type="ProposalDataset",
+    data_root=_base_.data_root,
+    ann_file="annotations/train.json",
+    data_prefix=dict(img="train"),
+    fit_to_boxes=True,
+    pipeline=_base_.train_pipeline,
+)
+train_dataloader = dict(dataset=dict(labelled, _delete_=True))
 
 steps = 600
 train_cfg = dict(max_iters=steps, val_interval=steps)

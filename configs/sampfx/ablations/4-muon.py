@@ -1,5 +1,5 @@
-# The coarse model on a short schedule, and on the human labels alone. Each lower
-# number takes one more improvement away.
+# The coarse model on a short schedule, and on the human labels alone. Each lower number takes one
+# more improvement away.
 _base_ = "../sampfx-tiny_coarse_coco-subset.py"
 
 labelled = dict(

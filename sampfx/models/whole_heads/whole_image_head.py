@@ -137,7 +137,8 @@ class WholeImageHead(BaseModule):
 
     def _loss(self, cells: Cells, objects: Objects) -> dict[str, Tensor]:
         """Of one image."""
-        targets = CellTargets.of(objects, *cells.keys.shape[1:3], self.min_side)
+        rows, columns = cells.keys.shape[1:3]
+        targets = CellTargets.of(objects, rows, columns, self.min_side)
         shares = upload(targets.shares, cells.keys)
         return self._mask_losses(cells, targets, shares) | self._quality_loss(
             cells, targets, shares

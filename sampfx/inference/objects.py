@@ -34,9 +34,7 @@ def choose_objects(
     Returns:
         Their (K,) positions, best first, and their masks, of which no two share a pixel.
     """
-    low, high = area_range(min_area, max_area)
-    order = np.argsort(-scores, kind="stable")
-    order = order[((masks.areas >= low) & (masks.areas <= high))[order]]
+    order = within_areas(masks, scores, min_area, max_area)
     if threshold is None:
         order = order[likely_objects(masks[order], scores[order].astype(np.float64), min_score)]
         # The smaller first, so that one that lies upon another keeps its pixels.
@@ -47,7 +45,23 @@ def choose_objects(
             order = order[scores[order].astype(np.float64) >= min(least, MASK_COST)]
             order = order[_without_clumps(masks[order], scores[order])]
         order = order[scores[order].astype(np.float64) >= least]
-    kept, separate = without_shared_pixels(masks[order], low)
+    return separated(masks, scores, order, min_area)
+
+
+def within_areas(
+    masks: CompactMasks, scores: np.ndarray, min_area: float | None, max_area: float | None
+) -> np.ndarray:
+    """The positions of the masks that have such an area, best first."""
+    low, high = area_range(min_area, max_area)
+    order = np.argsort(-scores, kind="stable")
+    return order[((masks.areas >= low) & (masks.areas <= high))[order]]
+
+
+def separated(
+    masks: CompactMasks, scores: np.ndarray, order: np.ndarray, min_area: float | None
+) -> tuple[np.ndarray, CompactMasks]:
+    """Let the masks at these positions take their pixels in turn. Returns the rest, best first."""
+    kept, separate = without_shared_pixels(masks[order], max(min_area or 0, 1))
     ranks = np.lexsort([order[kept], -scores[order[kept]]])
     return order[kept][ranks], separate[ranks]
 

@@ -5,7 +5,7 @@ Shapes: N proposals, in any order; K objects.
 
 import numpy as np
 
-from sampfx.inference.objects import area_range, without_shared_pixels
+from sampfx.inference.objects import separated, within_areas
 from sampfx.inference.overlaps import UPON, Overlaps
 from sampfx.structures.masks import CompactMasks
 
@@ -23,25 +23,19 @@ def whole_objects(
     Args:
         scores: (N,) object scores.
         threshold: Under it, nothing is an object even in an empty image.
-        min_area: In pixels. This and `max_area` hold for the masks that are returned.
         min_score: Keep all owners from this score, and no others.
 
-    Returns:
-        Their (K,) positions, best first, and their masks, of which no two share a pixel.
+    The areas and the result are those of `choose_objects`.
     """
-    low, high = area_range(min_area, max_area)
     least = (threshold or 0) if min_score is None else min_score
-    usable = (masks.areas >= low) & (masks.areas <= high) & (scores.astype(np.float64) >= least)
-    order = np.argsort(-scores, kind="stable")
-    order = order[usable[order]]
+    order = within_areas(masks, scores, min_area, max_area)
+    order = order[scores[order].astype(np.float64) >= least]
     order = order[_owners(masks[order])]
     if min_score is None:
         order = order[: _best_count(scores[order])]
     # The smaller first, so that one that lies upon another keeps its pixels.
     order = order[np.argsort(masks.areas[order], kind="stable")]
-    kept, separate = without_shared_pixels(masks[order], low)
-    ranks = np.lexsort([order[kept], -scores[order[kept]]])
-    return order[kept][ranks], separate[ranks]
+    return separated(masks, scores, order, min_area)
 
 
 def _owners(masks: CompactMasks) -> np.ndarray:

@@ -23,7 +23,7 @@ from sampfx.structures.windows import boxes_around
 
 REPO, REVISION = "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"
 MEAN, STD = torch.tensor([123.675, 116.28, 103.53]), torch.tensor([58.395, 57.12, 57.375])
-INPUT_PIXELS, MIN_SCORE = 512 * 672, 0.5
+INPUT_PIXELS, MIN_SCORE = 608 * 800, 0.5
 
 
 @torch.no_grad()
@@ -35,7 +35,9 @@ def detect(model: DetrForObjectDetection, path: Path) -> list[list[float]]:
     size = [32 * max(round(zoom * side / 32), 1) for side in (width, height)]
     pixels = (torch.from_numpy(cv2.resize(rgb, size)) - MEAN) / STD
     found = model(pixel_values=pixels[None].permute(0, 3, 1, 2).to(model.device, model.dtype))
-    scores, categories = found.logits[0].float().cpu().softmax(1)[:, :-1].max(1)
+    chances = found.logits[0].float().cpu().softmax(1)[:, :-1]
+    # An animal that is none of COCO's divides its chance among several classes.
+    scores, categories = chances.sum(1), chances.argmax(1)
     boxes = boxes_around(*found.pred_boxes[0].float().cpu().chunk(2, 1)).clamp(0, 1)
     rows = torch.column_stack([boxes * torch.tensor([width, height] * 2), scores, categories])
     return rows[scores >= MIN_SCORE].tolist()

@@ -5,7 +5,7 @@ from typing import Any
 
 from sampfx.apis.proposals import Proposals, check_selection
 from sampfx.errors import InputError
-from sampfx.inference.objects import area_range
+from sampfx.inference.objects.choice import area_range
 
 # Objects are chosen from the model's usual number of proposals, unless `top` asks for more.
 USUAL_BUDGET = 1000

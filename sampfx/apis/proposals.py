@@ -8,8 +8,8 @@ import numpy as np
 from PIL import Image
 
 from sampfx.errors import InputError
-from sampfx.inference.objects import choose_objects
-from sampfx.inference.whole_objects import whole_objects
+from sampfx.inference.objects.choice import choose_objects
+from sampfx.inference.objects.whole_objects import whole_objects
 from sampfx.io.images import ImageLike, as_rgb
 from sampfx.io.result_writing import to_records
 from sampfx.structures.masks import CompactMasks

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from sampfx.inference.object_rule import NOISE
+from sampfx.inference.objects.rule import NOISE
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.tiles import MIN_TILE
 

@@ -19,7 +19,7 @@ from torch import Tensor
 
 from sampfx.errors import InputError
 from sampfx.inference.detections import Detections
-from sampfx.inference.objects import without_shared_pixels
+from sampfx.inference.objects.choice import without_shared_pixels
 from sampfx.inference.outputs import Outputs, draw_masks
 from sampfx.inference.prompts import closer_views, cut_to, within_boxes
 from sampfx.inference.settings import TEST_DEFAULTS, Budget, is_short

@@ -246,7 +246,8 @@ class CompactMasks:
             The positions of at most `limit` kept masks, best first. The earlier wins a tie.
         """
         _, order, count = self._rank(scores, limit)
-        return mask_overlap.nms(self.packed, *self._measures, order, float(iou_threshold), count)
+        masks = self.packed, *self._measures, mask_overlap.empty_cells(self._measures[1])
+        return mask_overlap.nms(*masks, order, float(iou_threshold), count)
 
     def soft_nms(
         self, scores: ArrayLike, sigma: float | None, limit: int | None = None, above: float = 1.0
@@ -263,8 +264,8 @@ class CompactMasks:
         values, order, count = self._rank(scores, limit)
         if not (sigma is None or sigma > 0) or (values < 0).any():
             raise InputError("soft NMS needs a positive sigma and scores that are not negative")
-        (areas, boxes), decay = self._measures, (float(sigma or 0), float(above))
-        kept = mask_overlap.soft_nms(self.packed, areas, boxes, order, values, *decay, count)
+        masks = self.packed, *self._measures, mask_overlap.empty_cells(self._measures[1])
+        kept = mask_overlap.soft_nms(*masks, order, values, float(sigma or 0), float(above), count)
         return kept, values[kept].astype(np.float32)
 
     def _rank(self, scores: ArrayLike, limit: int | None) -> tuple[np.ndarray, np.ndarray, int]:

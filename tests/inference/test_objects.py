@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sampfx.inference.objects import choose_objects
+from sampfx.inference.objects.choice import choose_objects
 from sampfx.structures.masks import CompactMasks
 
 SIZE = 200

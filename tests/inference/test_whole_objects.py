@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sampfx import Proposals
-from sampfx.inference.whole_objects import _best_count, whole_objects
+from sampfx.inference.objects.whole_objects import _best_count, whole_objects
 from sampfx.structures.masks import CompactMasks
 
 LEFT, RIGHT, BOTH = (20, 20, 60, 60), (60, 20, 100, 60), (20, 20, 100, 60)

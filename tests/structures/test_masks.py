@@ -9,7 +9,7 @@ import pytest
 from pycocotools import mask as coco_mask
 
 from sampfx.errors import InputError
-from sampfx.ops import bitmasks, threads
+from sampfx.ops import bitmasks, mask_overlap, threads
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import outline_lengths
 
@@ -215,9 +215,23 @@ def test_overlaps(size):
     np.testing.assert_array_equal(masks.paired_iou(others, i, j), dense_iou(a, b)[i, j])
 
 
+@pytest.fixture(params=[64, 1], ids=["few cells", "many cells"])
+def cells(request, monkeypatch):
+    monkeypatch.setattr(mask_overlap, "MASKS_PER_CELL", request.param)
+
+
+def test_overlapping_boxes_are_those_of_the_whole_table(monkeypatch):
+    monkeypatch.setattr(mask_overlap, "PAIRS_AT_ONCE", 50)
+    rng = np.random.default_rng(0)
+    starts = rng.integers(0, 200, (500, 2))
+    a, b = np.split(np.hstack([starts, starts + rng.geometric(0.05, (500, 2))]), [200])
+    table = ((a[:, None, :2] < b[:, 2:]) & (b[:, :2] < a[:, None, 2:])).all(2)
+    np.testing.assert_array_equal(mask_overlap.overlapping_boxes(a, b), np.nonzero(table))
+
+
 @sizes
 @pytest.mark.parametrize("threshold", [0, 0.5, 0.95, 1])
-def test_nms_is_greedy_and_stable(size, threshold):
+def test_nms_is_greedy_and_stable(size, threshold, cells):
     dense, scores = random_masks(size, count=70), np.random.default_rng(0).integers(-5, 9, 70)
     iou, kept = dense_iou(dense, dense), []
     for n in sorted(range(70), key=lambda n: -scores[n]):
@@ -230,7 +244,7 @@ def test_nms_is_greedy_and_stable(size, threshold):
 
 @sizes
 @pytest.mark.parametrize(("sigma", "above"), [(0.5, 1.0), (None, 0.31), (0.5, 0.31)])
-def test_soft_nms_equals_rescoring_everything_at_each_step(size, sigma, above):
+def test_soft_nms_equals_rescoring_everything_at_each_step(size, sigma, above, cells):
     dense, scores = random_masks(size, count=70), np.random.default_rng(0).random(70)
     scores[5:9] = 0
     iou, left, taken = dense_iou(dense, dense), dict(enumerate(scores)), {}

@@ -14,7 +14,7 @@ from sampfx.apis.adaptation.examples import Examples
 from sampfx.evaluation.counts import on_a_crowd
 from sampfx.evaluation.matches import MIN_IOU, ImageProposals
 from sampfx.inference.detections import Detections
-from sampfx.inference.objects import choose_objects
+from sampfx.inference.objects.choice import choose_objects
 from sampfx.inference.tiling import Tiler
 from sampfx.io.annotations import AnnotatedImage
 from sampfx.models.proposal_classifier import ProposalClassifier

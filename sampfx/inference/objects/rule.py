@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sampfx.inference.overlaps import SAME, UPON, Overlaps
+from sampfx.inference.objects.overlaps import SAME, UPON, Overlaps
 from sampfx.structures.masks import CompactMasks
 
 # Under this share of the best, nothing is considered.
@@ -99,35 +99,32 @@ def _with_copies(overlaps: Overlaps, scores: np.ndarray) -> np.ndarray:
 
 def _conformities(areas: np.ndarray, clear: np.ndarray) -> np.ndarray:
     """(N,) about 1 for a size that the clear objects have, and for any if theirs are all unlike."""
-    steps = np.log(areas) / np.log(ALIKE)
-    peers = np.exp(-((steps[:, None] - steps[clear]) ** 2) / 2).sum(1)
+    # Sizes are rounded to a hundredth of a step, so the table does not grow with the count.
+    steps, which = np.unique((np.log(areas) / np.log(ALIKE)).round(2), return_inverse=True)
+    counts = np.bincount(which[clear], minlength=len(steps))
+    peers = (np.exp(-((steps[:, None] - steps) ** 2) / 2) @ counts)[which]
     evenness = (peers[clear].mean() - 1) / (len(clear) + FEW)
     return ((peers + FEW) / (peers[clear].max() + FEW)) ** evenness
 
 
 def _settle(overlaps: Overlaps, merits: np.ndarray, rule: Rule) -> np.ndarray:
     """Take the best mask unless it is a clump, drop its copies, parts and clumps, and repeat."""
-    left, chosen, areas = np.argsort(-merits, kind="stable"), [], overlaps.areas
-    while len(left):
-        best, left = left[0], left[1:]
-        if _is_clump(best, left, overlaps, merits, rule):
-            continue
-        chosen.append(best)
-        smaller, larger = np.minimum(areas[left], areas[best]), np.maximum(areas[left], areas[best])
-        stacked = (smaller < rule.upon * larger) & (merits[left] >= rule.upon_merit * merits[best])
-        left = left[overlaps.apart_from(best, left) | stacked]
-    return np.array(chosen, np.int64)
+    areas = overlaps.areas
 
+    def is_stacked(n: int, others: np.ndarray) -> np.ndarray:
+        ratios = np.minimum(areas[others] / areas[n], areas[n] / areas[others])
+        return (ratios < rule.upon) & (merits[others] >= rule.upon_merit * merits[n])
 
-def _is_clump(
-    n: int, others: np.ndarray, overlaps: Overlaps, merits: np.ndarray, rule: Rule
-) -> bool:
-    """Whether the others, best first, explain mask n about as well as it does itself."""
-    members = overlaps.members(n, others[merits[others] >= rule.member * merits[n]])
-    # The power lets only members that are nearly as good count towards a crowd.
-    crowd = ((merits[members] / merits[n]) ** 4).sum()
-    covered = overlaps.of(n)[members].sum() >= rule.cover * overlaps.areas[n]
-    return len(members) > 1 and (covered or crowd >= rule.crowd)
+    def is_clump(n: int, members: np.ndarray) -> bool:
+        """Whether the members explain mask n about as well as it does itself."""
+        if len(members := members[merits[members] >= rule.member * merits[n]]) < 2:
+            return False
+        # The power lets only members that are nearly as good count towards a crowd.
+        crowd, (others, pixels) = ((merits[members] / merits[n]) ** 4).sum(), overlaps.near(n)
+        covered = pixels[np.searchsorted(others, members)].sum()
+        return covered >= rule.cover * areas[n] or crowd >= rule.crowd
+
+    return overlaps.owners(merits, is_stacked, is_clump)
 
 
 def _typical(merits: np.ndarray) -> float:

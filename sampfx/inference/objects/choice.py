@@ -6,8 +6,8 @@ Shapes: N proposals with (N,) scores, in any order; K objects.
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.inference.object_rule import likely_objects
-from sampfx.inference.overlaps import MAX_TAKEN, UPON, Overlaps
+from sampfx.inference.objects.overlaps import MAX_TAKEN, Overlaps
+from sampfx.inference.objects.rule import likely_objects
 from sampfx.structures.masks import CompactMasks
 
 # What a mask costs in the choice between a clump and its members, whose scores are chances.
@@ -68,16 +68,13 @@ def separated(
 
 def _without_clumps(masks: CompactMasks, chances: np.ndarray) -> np.ndarray:
     """The positions of separate masks. One gives way to those in it if they promise more hits."""
-    overlaps, gains = Overlaps(masks), chances - MASK_COST
-    left, chosen = np.arange(len(masks)), []
-    while len(left):
-        best, left = left[0], left[1:]
-        members = overlaps.members(best, left[gains[left] > 0])
-        if len(members) < 2 or gains[members].sum() <= gains[best]:
-            chosen.append(best)
-            under = overlaps.areas[best] < UPON * overlaps.areas[left]
-            left = left[overlaps.apart_from(best, left) | under]
-    return np.array(chosen, np.int64)
+    gains = chances - MASK_COST
+
+    def is_clump(n: int, members: np.ndarray) -> bool:
+        members = members[gains[members] > 0]
+        return len(members) > 1 and gains[members].sum() > gains[n]
+
+    return Overlaps(masks).owners(chances, is_clump=is_clump)
 
 
 def area_range(min_area: float | None, max_area: float | None) -> tuple[float, float]:
@@ -96,19 +93,18 @@ def without_shared_pixels(
     Returns:
         The (K,) rising positions of the others, and what is left of them.
     """
-    kept: list[int] = []
-    parts = [masks[:0]]
-    overlaps, areas = Overlaps(masks), masks.areas
+    overlaps, areas, is_kept = Overlaps(masks), masks.areas, np.zeros(len(masks), bool)
+    parts: dict[int, CompactMasks] = {}
     for n, box in enumerate(masks.boxes.astype(int)):
-        shared = overlaps.of(n)[kept]
-        own, before = masks[n : n + 1], np.flatnonzero(shared)
-        if shared.max(initial=0) > max_taken * areas[n]:
+        others, shared = overlaps.near(n)
+        if shared[is_kept[others]].max(initial=0) > max_taken * areas[n]:
             continue
-        if len(before):
-            pixels = CompactMasks.cat([own, *(parts[k + 1] for k in before)]).crop(box).to_dense()
+        own, area = masks[n : n + 1], areas[n]
+        if before := others[is_kept[others] & (shared > 0)].tolist():
+            pixels = CompactMasks.cat([own, *(parts[k] for k in before)]).crop(box).to_dense()
             own = CompactMasks.from_dense(pixels[:1] & ~pixels[1:].any(0))
             own = own.crop((0, 0, masks.width, masks.height) - np.tile(box[:2], 2))
-        if own.areas[0] >= max((1 - max_taken) * areas[n], min_area):
-            kept.append(n)
-            parts.append(own)
-    return np.array(kept, np.int64), CompactMasks.cat(parts)
+            area = own.areas[0]
+        if area >= max((1 - max_taken) * areas[n], min_area):
+            parts[n], is_kept[n] = own, True
+    return np.flatnonzero(is_kept), CompactMasks.cat([masks[:0], *parts.values()])

@@ -5,8 +5,8 @@ Shapes: N proposals, in any order; K objects.
 
 import numpy as np
 
-from sampfx.inference.objects import separated, within_areas
-from sampfx.inference.overlaps import UPON, Overlaps
+from sampfx.inference.objects.choice import separated, within_areas
+from sampfx.inference.objects.overlaps import Overlaps
 from sampfx.structures.masks import CompactMasks
 
 
@@ -30,26 +30,12 @@ def whole_objects(
     least = (threshold or 0) if min_score is None else min_score
     order = within_areas(masks, scores, min_area, max_area)
     order = order[scores[order].astype(np.float64) >= least]
-    order = order[_owners(masks[order])]
+    order = order[Overlaps(masks[order]).owners(scores[order])]
     if min_score is None:
         order = order[: _best_count(scores[order])]
     # The smaller first, so that one that lies upon another keeps its pixels.
     order = order[np.argsort(masks.areas[order], kind="stable")]
     return separated(masks, scores, order, min_area)
-
-
-def _owners(masks: CompactMasks) -> np.ndarray:
-    """Of masks that come best first, those that are no copy, part or clump of a better one.
-
-    A much larger mask is what the better one lies upon, and stays.
-    """
-    overlaps, left, owners = Overlaps(masks), np.arange(len(masks)), []
-    while len(left):
-        best, left = left[0], left[1:]
-        owners.append(best)
-        under = overlaps.areas[best] < UPON * overlaps.areas[left]
-        left = left[overlaps.apart_from(best, left) | under]
-    return np.array(owners, np.int64)
 
 
 def _best_count(chances: np.ndarray) -> int:

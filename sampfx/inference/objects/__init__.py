@@ -1,0 +1,1 @@
+"""From an image's overlapping proposals to one mask per object."""

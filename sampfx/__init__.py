@@ -10,7 +10,7 @@ __version__ = "0.1.0"
 # Each public name and its module, imported on first use: torch and mmdet take seconds.
 _EXPORTS = {
     "InputError": "sampfx.errors",
-    "Proposals": "sampfx.apis.proposals",
+    "Proposals": "sampfx.inference.proposals",
     "Proposer": "sampfx.apis.proposer",
     "refine": "sampfx.apis.refinement",
 }

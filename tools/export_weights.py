@@ -15,7 +15,7 @@ from sampfx.errors import InputError
 from sampfx.io.configs import storable_config
 from sampfx.io.weights import read_weights, save_weights
 
-KEPT_META = ("dataset_meta", "cfg", "config", "tiles_large", "trained_on", "epoch", "iter", "seed")
+KEPT_META = ("dataset_meta", "cfg", "config", "trained_on", "epoch", "iter", "seed")
 
 
 def export(source: Path, target: Path, config: Path | None, float16: bool) -> None:

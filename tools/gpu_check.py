@@ -52,7 +52,7 @@ class Check:
         if dry_run:
             resize.scale = side, side
             config.model.test_cfg.update(windows=20, max_per_img=20, alternatives=2)
-            config.model.test_cfg.closer_look.update(size=32, windows=2)
+            config.model.test_cfg.zoom = None
             config.model.window_head.sampler.update(positives=3)
             config.model.outline_head.update(min_side=16, samples=1)
             config.model.whole_head.update(min_side=8, masks=2)

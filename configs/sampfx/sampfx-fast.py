@@ -16,6 +16,7 @@ model = dict(
     test_cfg=dict(
         windows=1000,
         windows_per_mask=1.7,
+        zoom=1,
         copy_iou=0.9,
         despeckle=True,
         nms=dict(sigma=1.5),

@@ -24,7 +24,7 @@ model = dict(
         windows_per_mask=3,
         window_growth=0.4,
         alternatives=60,
-        closer_look=dict(tiles=2, windows=130, max_side=56),
+        zoom=2,
         outlines=300,
         despeckle=True,
         nms=dict(sigma=1.5),

@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
-from sampfx.apis.proposals import Proposals, check_selection
 from sampfx.errors import InputError
 from sampfx.inference.objects.choice import area_range
-
-# Objects are chosen from the model's usual number of proposals, unless `top` asks for more.
-USUAL_BUDGET = 1000
+from sampfx.inference.proposals import Proposals, check_selection
 
 
 @dataclass(frozen=True)
@@ -37,7 +34,7 @@ class Choice:
 
     def for_proposer(self) -> dict[str, Any]:
         """The options that change what the model does, and so cannot wait for the choice."""
-        if self.top is None or (self.objects and self.top <= USUAL_BUDGET):
+        if self.top is None or self.objects:
             return {}
         return {"top": self.top, "max_overlap": self.max_overlap}
 

@@ -13,11 +13,10 @@ import skimage.data
 import torch
 from torch import nn
 
-from sampfx.apis.backends import open_backend
-from sampfx.apis.backends.mmdet_model import AROUND_START, MmdetBackend, overridden
+from sampfx.apis.shipped_models import open_backend
 from sampfx.errors import InputError
-from sampfx.inference.manifest import METADATA_KEY, Manifest, Resize
-from sampfx.inference.outputs import Outputs, choose_masks
+from sampfx.inference.backends.manifest import METADATA_KEY, Manifest, Resize
+from sampfx.inference.outputs import Outputs
 from sampfx.inference.settings import TEST_DEFAULTS
 from sampfx.io.atomic import atomic_file
 from sampfx.io.digests import digest
@@ -28,8 +27,9 @@ from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.detectors.mask_refiner import MaskRefiner
 from sampfx.models.detectors.superpixel_attention_mask import SuperpixelAttentionMask
 from sampfx.models.onnx_graph import Network, trace
+from sampfx.models.serving.mmdet_model import AROUND_START, MmdetBackend, overridden
+from sampfx.models.serving.viewer import step_name
 from sampfx.models.transfers import download
-from sampfx.models.wrappers.tiled import step_name
 from sampfx.ops.threads import thread_count
 from sampfx.structures.frame import Frame
 
@@ -80,9 +80,9 @@ def deploy(
         second_pass=detector.window_head.second_looks,
         fine_stride=pyramid.fine_stride,
         tiling=dict(backend.tiling),
-        tiles_large=backend.tiles_large,
         class_names=list(backend.class_names),
         precision="int8" if int8 else "float32",
+        budget=detector.budget()._asdict(),
     )
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model.onnx")
@@ -113,7 +113,7 @@ def _deployable(model: Any) -> AttentionMask:
     kind = type(model)
     if not isinstance(model, AttentionMask) or isinstance(model, MaskRefiner):
         raise InputError(f"only AttentionMask models can be deployed, not a {kind.__name__}")
-    if own := overridden(model, *AROUND_START, "start", "_finish"):
+    if own := overridden(model, *AROUND_START, "start"):
         raise InputError(f"{kind.__name__} has its own `{own[0]}`, which no graph can hold")
     if isinstance(model, SuperpixelAttentionMask) and model.test_cfg.refine:
         if model.outline_head is None:
@@ -168,16 +168,17 @@ def _agree(wanted: Mapping, found: Mapping, manifest: Manifest) -> bool:
     """Regardless of order, since rounding swaps windows of nearly one score."""
     frame = Frame.of({"img_shape": TRIED_SIZE, "ori_shape": TRIED_SIZE})
     # Suppression would turn such a swap into a mask that only one side has.
-    settings = manifest.test_cfg | {"nms": None, "max_per_img": wanted["scores"].size}
+    settings = manifest.test_cfg | {"nms": None}
     ours, theirs = (
-        choose_masks(Outputs.of_batch(arrays, manifest.fine_stride)[0], frame, TRIED_SIZE, settings)
+        Outputs.of_batch(arrays, manifest.fine_stride)[0]
+        .candidates(frame, settings)
+        .best(TRIED_SIZE, wanted["scores"].size)
         for arrays in (wanted, found)
     )
-    assert ours.masks is not None and theirs.masks is not None
     max_error, min_iou = TOLERANCES[manifest.precision]
     errors = np.abs(np.sort(wanted["scores"]) - np.sort(found["scores"]))
-    same_class = ours.labels[:COMPARED, None] == theirs.labels
-    ious = (ours.masks[:COMPARED].iou(theirs.masks) * same_class).max(1, initial=0)
+    same_class = ours.labels is None or ours.labels[:COMPARED, None] == theirs.labels
+    ious = (ours.compact[:COMPARED].iou(theirs.compact) * same_class).max(1, initial=0)
     return np.mean(errors <= max_error) >= 0.75 and np.sum(ious >= min_iou) >= 0.75 * len(ious)
 
 

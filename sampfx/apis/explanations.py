@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 from tqdm import tqdm
 
-from sampfx.apis.proposer import Proposer, input_of
+from sampfx.apis.proposer import Proposer
 from sampfx.errors import InputError
 from sampfx.evaluation.figures import Figures
 from sampfx.io.annotations import CrowdsAs, read_annotations
@@ -82,7 +82,7 @@ def window_figures(
 
 def _trace(proposer: Proposer, rgb: np.ndarray, path: PathLike | None) -> Trace:
     model = proposer.model  # first, since an ONNX file has none
-    packed = input_of(proposer.prepare(rgb, path))
-    if not isinstance(packed, dict):
+    packed = proposer.prepare(rgb, path).input
+    if packed is None:
         raise InputError("only a pass over the whole image can be looked into: set tile=0")
     return Trace(model, packed)

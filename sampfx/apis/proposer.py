@@ -1,22 +1,20 @@
 """From a photograph to its proposals in one call."""
 
+import logging
 import math
 import os
 from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
-from sampfx.apis.backends import open_backend
-from sampfx.apis.proposals import Proposals, check_selection
-from sampfx.apis.shipped_models import DEFAULT_MODEL
-from sampfx.apis.tile_choice import TileChoice
+from sampfx.apis.shipped_models import DEFAULT_MODEL, open_backend
 from sampfx.errors import InputError
-from sampfx.inference.detections import Detections
-from sampfx.inference.prompts import checked_boxes, checked_points
+from sampfx.inference.prompts.checks import checked_boxes, checked_points
+from sampfx.inference.proposals import Proposals, check_selection
 from sampfx.inference.streams import (
     BATCH_SIZE,
     Load,
@@ -26,30 +24,27 @@ from sampfx.inference.streams import (
     in_batches,
     side_by_side,
 )
-from sampfx.inference.tiling import Tiler
+from sampfx.inference.views.tiles import Tiles
+from sampfx.inference.views.view import MIN_STEP, Job, View
+from sampfx.inference.views.zoom import Zoom
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.visualization.overlay import thumbnail
 
 if TYPE_CHECKING:
-    from sampfx.models.prompting import EncodedPhoto
+    from sampfx.models.serving.prompting import EncodedPhoto
+
+logger = logging.getLogger(__name__)
 
 # The usual `pad_size_divisor`. With another, a model splits a batch itself.
 PADDING = 32
 
 
-@dataclass(frozen=True)
-class _Tiled:
-    rgb: np.ndarray
-    tiler: Tiler
-    input_size: int = 0
-
-
-@dataclass(frozen=True)
-class _Whole:
-    """An input whose photograph may turn out to need tiles."""
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    """A photograph, and the backend's input for its whole view, unless tiles come first."""
 
     rgb: np.ndarray
-    input: Any
+    input: Any = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,19 +57,19 @@ class Encoded:
 
 
 class Proposer:
-    """A trained model with its resizing and tiling, so it predicts what `test.py` scores.
+    """A trained model with its resizing and its zoom.
 
     Args:
         model: A name that `sampfx models` lists, a `.safetensors` file that holds its config, an
             `.onnx` file of `sampfx deploy`, or the config of any mmdet model with masks.
         checkpoint: The config's weights, or others for a shipped model.
-        top: Keep at most this many proposals. The default is the config's `max_per_img`. A model
-            with `windows_per_mask` does less work for fewer, unless `max_overlap` is given.
+        top: Keep at most this many proposals. By default there are the config's `max_per_img`, and
+            more in a scene of many objects. A model with `windows_per_mask` does less work for
+            fewer, unless `max_overlap` is given.
         min_score: Drop proposals that score less.
         max_overlap: Drop a proposal whose mask IoU with a better, kept one is higher.
-        tile: Run on overlapping tiles of this side in pixels, and on the whole image; 0 never does.
-            By default a shipped model tiles large photographs, the default one dense scenes too,
-            and a config does as it says.
+        tile: Start from overlapping tiles of this side in pixels, and from the whole image. 0 takes
+            the whole image alone. By default a model with `zoom` takes the views that it needs.
         tile_scale: Enlarge each tile by this factor, rather than to the model's input size.
         refine: False gives the coarse masks, without superpixels.
         device: As torch names it. The default is a GPU if there is one.
@@ -97,12 +92,18 @@ class Proposer:
         self.top, self.min_score, self.max_overlap = top, min_score, max_overlap
         self.backend = open_backend(model, checkpoint, device, {} if refine else {"refine": False})
         self.device, settings = self.backend.device, self.backend.test_cfg
-        self._tiles = TileChoice(self.backend, tile, tile_scale, top)
+        tiles = Tiles.chosen(self.backend.tiling, tile, tile_scale)
         if top is not None and "max_per_img" in settings:
-            raises = top > settings["max_per_img"] and self._tiles.always is None
+            raises = top > settings["max_per_img"] and tiles is None
             pays = settings.get("windows_per_mask") and max_overlap is None
             if raises or (pays and top < settings["max_per_img"]):
                 settings["max_per_img"] = top
+        usual = settings.get("max_per_img", 0) if tiles is None else Zoom.masks
+        # NMS at `max_overlap` needs more than the `top` that it leaves.
+        cut = top if top and max_overlap is None else getattr(tiles, "max_per_img", None)
+        max_scale = 0 if tile == 0 and self.backend.max_scale else self.backend.max_scale
+        self.zoom = Zoom(self.backend, max_scale, tiles, max(usual, top or 0), cut)
+        self._warns_of_shrinking = tile is None
 
     @property
     def model(self) -> Any:
@@ -141,11 +142,8 @@ class Proposer:
             found = self._prompted(image.photo, boxes, points, like)
         elif isinstance(image, Encoded):
             photo = self.encode(image).photo
-            prepared = self.prepare(photo.rgb)
-            if isinstance(prepared, _Tiled) or not self._of_mmdet("is_plain"):
-                found = self.predict(prepared)
-            else:
-                found = self._finish(prepared, photo.whole.proposals)
+            whole = photo.whole.start() if self._of_mmdet("is_plain") else None
+            found = self._finish(Prepared(photo.rgb), whole)
         else:
             path, rgb = image if isinstance(image, str | os.PathLike) else None, as_rgb(image)
             return replace(self.predict(self.prepare(rgb, path)), preview=thumbnail(rgb))
@@ -157,10 +155,11 @@ class Proposer:
             if image.proposer is not self:
                 raise InputError("this photograph was encoded by another Proposer")
             return image
-        model, rgb = self.model, as_rgb(image).copy()  # the caller may reuse its array
-        from sampfx.models.prompting import EncodedPhoto
+        self._of_mmdet("model")
+        rgb = as_rgb(image).copy()  # the caller may reuse its array
+        from sampfx.models.serving.prompting import EncodedPhoto
 
-        return Encoded(EncodedPhoto(model, rgb, self.backend.prepare), self, thumbnail(rgb))
+        return Encoded(EncodedPhoto(cast(Any, self.backend), rgb), self, thumbnail(rgb))
 
     def map(
         self, images: Iterable[ImageLike], batch_size: int | None = None
@@ -188,38 +187,40 @@ class Proposer:
             return side_by_side(loads, self.predict, min(size, backend.cores()), backend.take_share)
         return in_batches(loads, self._start, self._batch_kind, size)
 
-    def prepare(self, rgb: np.ndarray, path: PathLike | None = None) -> Any:
+    def prepare(self, rgb: np.ndarray, path: PathLike | None = None) -> Prepared:
         """The first half of a call: the test pipeline. It may run on another thread."""
-        if self._tiles.always is not None:
-            return _Tiled(rgb, self._tiles.always)
-        prepared = self.backend.prepare(rgb, path)
+        if self.zoom.tiles is not None:
+            return Prepared(rgb)
         height, width = rgb.shape[:2]
-        input_size = max(self.backend.input_size(prepared))
-        if tiler := self._tiles.if_large(height, width, input_size):
-            return _Tiled(rgb, tiler, input_size)
-        return _Whole(rgb, prepared) if self._tiles.looks_closer else prepared
+        if self.zoom.max_scale is not None:
+            return Prepared(rgb, View.whole((height, width)).prepared(self.backend, rgb, path))
+        prepared = self.backend.prepare(rgb, path)
+        side = max(self.backend.input_size(prepared))
+        if self._warns_of_shrinking and max(height, width) > MIN_STEP * side:
+            self._warns_of_shrinking = False
+            advice = "--tile PIXELS keeps its small objects"
+            logger.warning(f"A photograph of {width}x{height} is shrunk to {side} pixels: {advice}")
+        return Prepared(rgb, prepared)
 
-    def predict(self, prepared: Any) -> Proposals:
+    def predict(self, prepared: Prepared) -> Proposals:
         """The second half of a call: the model, and the choice among its proposals."""
-        return self._finish(prepared, partial(self._first, prepared))
+        return self._start([prepared])[0]()
 
     def fingerprint(self) -> str:
         """A digest of everything, apart from the image, that decides what is proposed."""
         options = self.top, self.min_score, self.max_overlap
-        tiling = self._tiles.tile, self._tiles.tiles_large, self._tiles.settings, self._tiles.scale
-        return self.backend.fingerprint(options, tiling, self.classes)
+        return self.backend.fingerprint(options, self.zoom.max_scale, self.zoom.tiles, self.classes)
 
     def _prompted(self, photo: "EncodedPhoto", boxes: Any, points: Any, like: Any) -> Proposals:
         if like is not None:
             if not len(examples := checked_boxes(like, photo.size, "like")):
                 raise InputError("like needs the box of at least one example")
-            found = photo.like(examples)
+            found = photo.like(examples, 1 if self.zoom.max_scale is None else self.zoom.max_scale)
         elif points is None:
             found = photo.from_boxes(checked_boxes(boxes, photo.size))
         else:
             found = photo.from_points(checked_points(points, photo.size))
-        assert found.masks is not None
-        return Proposals(found.boxes, found.scores, found.masks, threshold=0.0)
+        return replace(found, threshold=0.0)
 
     def _loader(self, image: ImageLike) -> Load:
         if isinstance(image, str | os.PathLike):
@@ -228,76 +229,33 @@ class Proposer:
         rgb = attempt(lambda: as_rgb(image).copy())
         return lambda: self.prepare(rgb())
 
-    def _batch_kind(self, prepared: Any) -> Hashable:
-        if isinstance(prepared, _Tiled):
-            return id(prepared)
-        return tuple(
-            math.ceil(side / PADDING) for side in self.backend.input_size(input_of(prepared))
-        )
+    def _batch_kind(self, prepared: Prepared) -> Hashable:
+        if prepared.input is None:
+            return id(prepared)  # its tiles are a batch of their own
+        return tuple(math.ceil(side / PADDING) for side in self.backend.input_size(prepared.input))
 
-    def _start(self, batch: Sequence[Any]) -> list[Callable[[], Proposals]]:
-        if isinstance(batch[0], _Tiled):
-            return [attempt(self.predict, prepared) for prepared in batch]
-        jobs = self.backend.start([*map(input_of, batch)])
+    def _start(self, batch: Sequence[Prepared]) -> list[Callable[[], Proposals]]:
+        if batch[0].input is None:
+            return [attempt(self._finish, prepared) for prepared in batch]
+        jobs = self.backend.start([prepared.input for prepared in batch])
         return [partial(self._finish, *pair) for pair in zip(batch, jobs, strict=True)]
 
-    def _first(self, prepared: Any) -> Detections:
-        if isinstance(prepared, _Tiled):
-            return prepared.tiler(
-                prepared.rgb, partial(self._detect, self._tiles.scale), self._whole
-            )
-        return self.backend.start([input_of(prepared)])[0]()
-
-    def _finish(self, prepared: Any, first: Callable[[], Detections]) -> Proposals:
-        """Choose from the first result, or from tiles if that shows a dense scene."""
-        found = first()
-        if not self._tiles.looks_closer:
-            return self._choose(found)
-        rgb, size = prepared.rgb, prepared.rgb.shape[:2]
-        if isinstance(prepared, _Tiled):
-            seen = int(np.max(prepared.tiler.size)), prepared.input_size
-        else:
-            seen = max(size), max(self.backend.input_size(prepared.input))
-        if (tiler := self._tiles.if_dense(found, *seen)) is None:
-            return self._choose(found)
-
-        def whole(images: Sequence[np.ndarray]) -> list[Detections]:
-            return [found] if images[0] is rgb else self._whole(images)
-
-        return self._choose(tiler(rgb, partial(self._detect, None), whole))
-
-    def _choose(self, found: Detections) -> Proposals:
-        assert found.masks is not None
-        settings = self.backend.test_cfg
+    def _finish(self, prepared: Prepared, whole: Job | None = None) -> Proposals:
+        found, settings = self.zoom(prepared.rgb, whole), self.backend.test_cfg
         threshold = "object_score" if found.object_scores is None else "min_object_score"
-        proposals = Proposals(
-            found.boxes,
-            found.scores,
-            found.masks,
+        named = replace(
+            found,
             labels=found.labels if self.classes else None,
             classes=self.classes,
             category_ids=tuple(settings.get("category_ids") or ()),
             threshold=settings.get(threshold),
-            object_scores=found.object_scores,
         )
-        return proposals.select(self.top, self.min_score, self.max_overlap)
-
-    def _detect(self, scale: float | None, images: Sequence[np.ndarray]) -> list[Detections]:
-        batch = [self.backend.prepare(rgb, scale=scale) for rgb in images]
-        return [job() for job in self.backend.start(batch)]
-
-    def _whole(self, images: Sequence[np.ndarray]) -> list[Detections]:
-        return self._detect(None, images)
+        return named.select(self.top, self.min_score, self.max_overlap)
 
     def _of_mmdet(self, name: str) -> Any:
         if not hasattr(self.backend, name):
             raise InputError("this needs the model itself, not the ONNX file that was made of it")
         return getattr(self.backend, name)
-
-
-def input_of(prepared: Any) -> Any:
-    """The backend's own input in what `Proposer.prepare` gave, unless that is cut into tiles."""
-    return prepared.input if isinstance(prepared, _Whole) else prepared
 
 
 def _until_error(loads: Iterator[Load]) -> Iterator[Load]:

@@ -1,7 +1,9 @@
 """The trained models that come with sampfx, as `model-index.yml` and its metafiles list them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import yaml
 
@@ -9,6 +11,9 @@ from sampfx.caller_state import importing_libraries
 from sampfx.errors import InputError
 from sampfx.io.images import PathLike
 from sampfx.resources import mim_folder, weights_folder
+
+if TYPE_CHECKING:
+    from sampfx.inference.backends import Backend
 
 DEFAULT_MODEL = "sampfx-tiny"
 
@@ -69,6 +74,21 @@ def find_model(model: PathLike, checkpoint: PathLike | None = None) -> tuple[Pat
     if checkpoint is not None and entry.name == DEFAULT_MODEL and _holds_config(checkpoint):
         return Path(checkpoint), checkpoint
     return entry.config, entry.weights if checkpoint is None else checkpoint
+
+
+def open_backend(
+    model: PathLike, checkpoint: PathLike | None, device: str | None, changes: Mapping[str, Any]
+) -> "Backend":
+    """The arguments are those of `Proposer`. `changes` are fields of the model's `test_cfg`."""
+    file, weights = find_model(model, checkpoint)
+    if file.suffix == ".onnx":
+        with importing_libraries():
+            from sampfx.inference.backends.onnx_model import OnnxBackend
+        return OnnxBackend(file, device, changes)
+    with importing_libraries():
+        import sampfx.plugin  # noqa: F401
+        from sampfx.models.serving.mmdet_model import MmdetBackend
+    return MmdetBackend(file, weights, device, changes)
 
 
 def _holds_config(checkpoint: PathLike) -> bool:

@@ -4,23 +4,22 @@ Shapes: K windows with masks of M x M; J of them with outline fields; a fine map
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.inference.detections import Detections
-from sampfx.inference.suppression import Suppression
+from sampfx.inference.candidates import Candidates
+from sampfx.inference.proposals import Proposals
+from sampfx.inference.ranking import Ranking
 from sampfx.ops.outline_fields import classify_cells
 from sampfx.structures.frame import Frame, Size
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.soft_masks import SoftMasks
 
-# The root of a mask's area, over the image's longer side, at which `size_power` has no effect.
-NEUTRAL_SIZE = 1 / 13
-# Takes soft masks in the input's pixels and their pasted selves, and gives the latter refined.
-Refine = Callable[[SoftMasks, CompactMasks], CompactMasks]
+# Takes soft masks in the input's pixels. Gives the positions of those that it refines, and those.
+Refine = Callable[[SoftMasks], tuple[np.ndarray, CompactMasks]]
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Outputs:
         scores: (K,), negative for a window that only fills a place.
         logits: (K, M, M).
         labels: (K,), from a model with a classifier.
+        attention: (K,), from such a model: the scores before its classifier.
         object_scores: (K,), from a model that has learnt what whole objects are.
         outlined: (J,) the window of each outline field; -1 for none.
         outline_weights: (J, F, F, C).
@@ -46,6 +46,7 @@ class Outputs:
     scores: np.ndarray
     logits: np.ndarray
     labels: np.ndarray | None = None
+    attention: np.ndarray | None = None
     object_scores: np.ndarray | None = None
     outlined: np.ndarray | None = None
     outline_weights: Any = None
@@ -76,25 +77,28 @@ class Outputs:
         grids, cells = classify_cells(self.fine_map, *field, windows)
         return masks[index].replaced(own, grids, cells * self.fine_stride)
 
-    def ranked(self, frame: Frame, test_cfg: Mapping[str, Any]) -> tuple[SoftMasks, Detections]:
-        """The masks that survive NMS, best first and in the input's pixels, and their scores."""
-        coarse = self.coarse()
-        scaled = coarse.scaled(frame.factors(frame.work))
+    def pasted(self, frame: Frame, test_cfg: Mapping[str, Any]) -> tuple[np.ndarray, Proposals]:
+        """The positions of the windows that have a mask, and those coarse, on the work grid."""
+        scaled = self.coarse().scaled(frame.factors(frame.work))
         masks = scaled.paste(frame.work, test_cfg["mask_threshold"])
         usable = np.flatnonzero((self.scores >= 0) & (masks.areas > 0))
-        suppress, scores = Suppression.of(test_cfg["nms"]), self.scores[usable]
-        if test_cfg["size_power"] and self.labels is None:
-            shares = masks.areas[usable] ** 0.5 / max(frame.work) / NEUTRAL_SIZE
-            scores = np.minimum(scores * shares ** test_cfg["size_power"], 1)
-        limits = test_cfg["max_per_img"], test_cfg["copy_iou"]
-        kept, lowered = suppress(masks[usable], scores, *limits)
-        index, wholes = usable[kept], None
-        if self.object_scores is not None:
-            # An object must be whole, and a good proposal by its score before NMS.
-            wholes = np.sqrt(self.object_scores[index] * scores[kept]).astype(np.float32)
-        labels = np.zeros(len(index), np.int64) if self.labels is None else self.labels[index]
-        found = Detections(coarse.windows[index], lowered, labels, object_scores=wholes)
-        return self.redrawn(coarse, index), found
+        found = Proposals(
+            masks.boxes, self.scores, masks, self.labels, object_scores=self.object_scores
+        )
+        return usable, found[usable]
+
+    def candidates(
+        self, frame: Frame, test_cfg: Mapping[str, Any], refine: Refine | None = None
+    ) -> Candidates:
+        usable, coarse = self.pasted(frame, test_cfg)
+
+        def draw(index: np.ndarray, size: Size) -> CompactMasks:
+            soft = self.redrawn(self.coarse(), usable[index])
+            return draw_masks(soft, frame, size, test_cfg, refine)
+
+        ranking = Ranking.of(test_cfg, has_superpixels=refine is not None)
+        attention = None if self.attention is None else self.attention[usable]
+        return Candidates(coarse, frame.input, ranking, draw, attention, len(self.scores))
 
 
 def draw_masks(
@@ -104,24 +108,10 @@ def draw_masks(
     test_cfg: Mapping[str, Any],
     refine: Refine | None = None,
 ) -> CompactMasks:
-    """Paste, refine and clean masks on a grid of this size. They keep their order."""
-    masks = soft.scaled(frame.factors(size)).paste(size, test_cfg["mask_threshold"])
-    masks = masks if refine is None else refine(soft, masks)
+    """Refine or else paste each mask on a grid of this size, and clean it. The order stays."""
+    chosen, refined = refine(soft) if refine else (np.zeros(0, np.int64), None)
+    rest = np.setdiff1d(np.arange(len(soft)), chosen)
+    masks = soft[rest].scaled(frame.factors(size)).paste(size, test_cfg["mask_threshold"])
+    if refined:
+        masks = CompactMasks.cat([masks, refined.resize(*size)])[np.append(rest, chosen).argsort()]
     return masks.despeckled() if test_cfg["despeckle"] else masks
-
-
-def choose_masks(
-    outputs: Outputs,
-    frame: Frame,
-    size: Size,
-    test_cfg: Mapping[str, Any],
-    refine: Refine | None = None,
-) -> Detections:
-    """An image's proposals on a grid of this size, best first."""
-    soft, found = outputs.ranked(frame, test_cfg)
-    masks = draw_masks(soft, frame, size, test_cfg, refine)
-    visible = np.flatnonzero(masks.areas)
-    suppress = Suppression.of(test_cfg.get("refined_nms") if refine else None)
-    kept, scores = suppress(masks[visible], found.scores[visible], len(visible))
-    masks, found = masks[visible[kept]], found[visible[kept]]
-    return replace(found, boxes=masks.boxes, scores=scores.astype(np.float32), masks=masks)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from sampfx.errors import InputError
@@ -19,7 +18,7 @@ TEST_DEFAULTS: dict[str, Any] = {
     "windows_per_mask": None,
     "window_growth": 0.0,
     "alternatives": 0,
-    "closer_look": None,
+    "zoom": None,
     "outlines": None,
     "despeckle": False,
     "min_object_score": 0.15,
@@ -30,26 +29,6 @@ TEST_DEFAULTS: dict[str, Any] = {
 MIN_MASKS = 50
 
 
-@dataclass(frozen=True)
-class CloserLook:
-    """Tiles of the input that the network sees again, enlarged, where it expects tiny objects.
-
-    Attributes:
-        tiles: Of each image.
-        size: A tile's side after enlarging it by `zoom`.
-        max_side: Of a window that counts as tiny, in pixels of the input.
-        windows: Of each tile.
-        weight: The factor on the scores of their masks.
-    """
-
-    tiles: int = 2
-    size: int = 448
-    zoom: float = 1.75
-    max_side: float = 48.0
-    windows: int = 200
-    weight: float = 1.0
-
-
 class Budget(NamedTuple):
     """How much of everything the network does for an image. It decides all shapes."""
 
@@ -57,38 +36,30 @@ class Budget(NamedTuple):
     windows: int
     second_pass: int
     alternatives: int
-    tiles: int
-    tile_windows: int
     outlines: int
 
     @classmethod
     def of(cls, test_cfg: Mapping[str, Any], second_pass: int) -> "Budget":
         """With `windows_per_mask`, fewer masks get fewer windows, and less of the rest too.
 
-        `windows` then counts those of the second pass, the alternatives and the tiles as well.
+        `windows` then counts those of the second pass and the alternatives as well.
         """
-        masks = test_cfg["max_per_img"]
+        masks, ratio = test_cfg["max_per_img"], test_cfg["windows_per_mask"]
         windows = most = max(test_cfg["windows"], masks)
-        if is_short(test_cfg):
-            windows = math.ceil(test_cfg["windows_per_mask"] * max(masks, MIN_MASKS))
-        closer = CloserLook(**(test_cfg["closer_look"] or {"tiles": 0}))
-        rest = second_pass, test_cfg["alternatives"], closer.tiles, closer.windows
+        if ratio:
+            windows = min(math.ceil(ratio * max(masks, MIN_MASKS)), most)
+        rest = second_pass, test_cfg["alternatives"]
         # The best windows need the further work most, so it shrinks more slowly than they do.
         further = [math.ceil(count * math.sqrt(windows / most) - 1e-9) for count in rest]
-        outlines = test_cfg["outlines"] or most + sum(further[:2])
-        if test_cfg["windows_per_mask"]:
+        outlines = test_cfg["outlines"] or most + sum(further)
+        if ratio:
             outlines = min(outlines, max(masks, MIN_MASKS))
-            spent = second_pass + test_cfg["alternatives"] + closer.tiles * closer.windows
-            windows = min(windows, max(most - spent, most // 2))
+            windows = min(windows, max(most - sum(rest), most // 2))
         return cls._make([masks, windows, *further, outlines if test_cfg["refine"] else 0])
 
-
-def is_short(test_cfg: Mapping[str, Any]) -> bool:
-    """Whether so few masks are asked for that they get only a part of the work."""
-    if not (ratio := test_cfg.get("windows_per_mask")):
-        return False
-    masks = test_cfg["max_per_img"]
-    return ratio * max(masks, MIN_MASKS) < max(test_cfg["windows"], masks)
+    def times(self, share: float) -> "Budget":
+        """That of a closer or a crowded view. No stage that had any work is left without."""
+        return Budget(*(math.ceil(count * share - 1e-9) for count in self))
 
 
 def checked_settings(name: str, given: Mapping | None, defaults: Mapping) -> dict[str, Any]:
@@ -98,6 +69,6 @@ def checked_settings(name: str, given: Mapping | None, defaults: Mapping) -> dic
     settings = {**defaults, **(given or {})}
     for field in ("nms", "refined_nms"):
         Suppression.of(settings.get(field), f"{name}.{field}")
-    if closer := settings.get("closer_look"):
-        checked_settings(f"{name}.closer_look", closer, vars(CloserLook()))
+    if settings.get("zoom") not in (None, 1, 2, 4):
+        raise InputError(f"{name}.zoom must be 1, 2, 4 or None; got {settings['zoom']}")
     return settings

@@ -14,7 +14,7 @@ from sampfx.io.configs import storable_config
 _PLACES, _MARKS, _KINDS = "window_head.places", "window_head.marks", 3
 # The fields of `test_cfg` that came with the marks.
 _SINCE_MARKS = (
-    "copy_iou size_power windows_per_mask window_growth alternatives closer_look outlines despeckle"
+    "copy_iou size_power windows_per_mask window_growth alternatives zoom outlines despeckle"
 )
 # By the dict that held them, the fields that have no effect on a finished model and are not kept.
 _RETIRED = {"train_cfg": ("model_labelled_class", "model_label_worth")}
@@ -31,6 +31,9 @@ def migrate(checkpoint: Any, version: int | None = None) -> Any:
     tensors, meta = checkpoint.get("state_dict", checkpoint), checkpoint.get("meta")
     if isinstance(meta, dict):
         _drop_retired(meta.get("config"))
+        if meta.pop("tiles_large", False):
+            with suppress(TypeError, LookupError, AttributeError):
+                meta["config"]["model"].setdefault("test_cfg", {}).setdefault("zoom", 1)
     if not isinstance(tensors, dict) or not _dynamic_heads(tensors):
         return checkpoint
     if isinstance(meta, dict) and "config" not in meta:
@@ -73,6 +76,8 @@ def _drop_retired(config: Any, holder: str = "") -> None:
     if isinstance(config, dict):
         for field in _RETIRED.get(holder, ()):
             config.pop(field, None)
+        if holder == "test_cfg" and config.pop("closer_look", None):
+            config["zoom"] = 2
         for field, value in config.items():
             _drop_retired(value, field)
 

@@ -203,12 +203,11 @@ _ATTENTION = "embed_dims num_heads dropout batch_first"
 # The fields of a dict without a `type`, by the name of the field that holds it.
 UNTYPED = {
     "test_cfg": f"""{_STAGE} rpn rcnn windows mask_threshold refine copy_iou size_power
-        windows_per_mask window_growth alternatives closer_look outlines despeckle object_score
+        windows_per_mask window_growth alternatives zoom outlines despeckle object_score
         category_ids refined_nms keep_superpixels input_size min_gain detail_weight min_overlap
         min_object_score max_change {_SUPERPIXELS}""",
     "train_cfg": f"""{_STAGE} rpn rpn_proposal rcnn windows masks
         model_label_weight negatives_per_positive positive_weight""",
-    "closer_look": "tiles size zoom max_side windows weight",
     "nms": _NMS,
     "refined_nms": _NMS,
     "tiling": "pipeline scale size overlap relative whole iou_threshold max_per_img batch_size",

@@ -23,8 +23,8 @@ FINE_SAMPLES, COARSE_SAMPLES = 10, 5
 # The backbone's map that also describes the surroundings. It usually has a stride of 16.
 CONTEXT_STAGE = 2
 # The columns of the measures.
-SCORE_LOGIT, LOG_SIZE, ELONGATION = range(3)
-MEASURES = 8
+SCORE_LOGIT, LOG_SIZE, ELONGATION, FILL = range(4)
+MEASURES, SCORE = 8, -1
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from scipy.special import expit
 
 from sampfx.errors import InputError
 from sampfx.inference.outputs import Outputs, draw_masks
+from sampfx.inference.ranking import Ranking
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.detectors.superpixel_attention_mask import SuperpixelAttentionMask
 from sampfx.models.transfers import download
@@ -112,10 +113,12 @@ class Trace:
         budget = model.budget()
         tensors = model.outputs(encoding, model.decode(encoding, budget), budget.outlines)
         (outputs,) = Outputs.of_batch(download(tensors), encoding.pyramid.fine_stride)
-        ranked = replace(outputs, outlined=None).ranked(frame, model.test_cfg)[0]
+        usable, found = outputs.pasted(frame, model.test_cfg)
+        ranked = usable[Ranking.of(model.test_cfg)(found, model.test_cfg.max_per_img)[0]]
         if not 0 <= rank < len(ranked):
             raise InputError(f"the model makes proposals 1 to {len(ranked)}; got {rank + 1}")
-        soft, redrawn = ranked[[rank]], outputs.ranked(frame, model.test_cfg)[0][[rank]]
+        soft = outputs.coarse()[ranked[[rank]]]
+        redrawn = outputs.redrawn(outputs.coarse(), ranked[[rank]])
         refiner = model.refiner(encoding.images, self.samples)
         refine = refiner and partial(refiner, encoding.pyramid, 0)
         refined = draw_masks(redrawn, frame, frame.work, model.test_cfg, refine)

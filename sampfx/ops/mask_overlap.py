@@ -69,6 +69,13 @@ def overlapping_boxes(boxes: np.ndarray, other: np.ndarray) -> tuple[np.ndarray,
     return np.divmod(np.sort(np.concatenate(found)), max(len(other), 1))
 
 
+def holding(outer: np.ndarray, inner: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for the pairs in which box `outer[i]` holds `inner[j]`."""
+    i, j = overlapping_boxes(outer, inner)
+    inside = ((inner[j] - outer[i]) * (1, 1, -1, -1) >= 0).all(1)
+    return i[inside], j[inside]
+
+
 def _overlap_table(boxes: np.ndarray, other: np.ndarray) -> np.ndarray:
     a, b = boxes.T[:, :, None], np.ascontiguousarray(other.T)
     return (a[0] < b[2]) & (b[0] < a[2]) & (a[1] < b[3]) & (b[1] < a[3])

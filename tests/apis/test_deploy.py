@@ -1,6 +1,7 @@
 """Untrained models on small images: the graph must follow its model whatever the weights are."""
 
 import json
+from unittest.mock import patch
 
 import cv2
 import numpy as np
@@ -21,7 +22,7 @@ from sampfx.apis.deployment import deploy
 from sampfx.apis.explanations import explain
 from sampfx.cli import main
 from sampfx.errors import InputError
-from sampfx.inference.manifest import Resize
+from sampfx.inference.backends.manifest import Resize
 from sampfx.io.configs import read_config, storable_config
 from sampfx.io.weights import read_weights, save_weights
 from sampfx.models.mask_features import LOG_SIZE
@@ -34,7 +35,7 @@ MODERN = {
     "model.window_head.second_looks": 10,
     "model.test_cfg.windows_per_mask": 2,
     "model.test_cfg.alternatives": 6,
-    "model.test_cfg.closer_look": {"tiles": 2, "size": 64, "windows": 10},
+    "model.test_cfg.zoom": 1,
     "test_dataloader.dataset.pipeline": PIPELINE,
 }
 
@@ -75,6 +76,7 @@ def assert_same(found, wanted):
         ({}, PHOTO),
         ({"top": 7}, PHOTO.transpose(1, 0, 2)),
         ({"refine": False}, PHOTO[:20]),
+        ({"top": 20}, cv2.resize(PHOTO, (300, 220))),
         ({"tile": 110, "tile_scale": 1.5, "top": 20}, PHOTO),
     ],
 )
@@ -82,6 +84,23 @@ def test_the_file_gives_its_models_proposals_without_the_superpixels(modern, opt
     original, deployed = (sampfx.Proposer(file, **options) for file in modern)
     original.model.refiner = lambda *_: None
     assert_same(deployed(photo), original(photo))
+
+
+def test_a_file_of_format_1_gets_the_further_counts_that_its_graph_takes(modern, tmp_path):
+    graph = onnx.load(modern[1])
+    settings = json.loads(graph.metadata_props[0].value) | {"version": 1, "tiles_large": True}
+    del settings["test_cfg"]["zoom"]
+    settings["test_cfg"]["closer_look"] = {"tiles": 2}
+    *first, last = settings["budget"].items()
+    settings["budget"] = dict([*first, ("tiles", 2), ("tile_windows", 130), last])
+    graph.metadata_props[0].value = json.dumps(settings)
+    onnx.save(graph, tmp_path / "old.onnx")
+    proposer = sampfx.Proposer(tmp_path / "old.onnx", refine=False)
+    with patch(f"{type(proposer.backend).__module__}.run_session", side_effect=KeyError) as run:
+        pytest.raises(KeyError, proposer, PHOTO)
+    assert (
+        run.call_args.kwargs["budget"][4:].tolist() == [2, 130, 1] and proposer.zoom.max_scale == 1
+    )
 
 
 def test_a_classifier_deploys_with_its_classes_and_threshold(tmp_path):

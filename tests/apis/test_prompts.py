@@ -7,7 +7,7 @@ from skimage import draw
 
 import sampfx
 from sampfx.errors import InputError
-from sampfx.inference.prompts import closer_views
+from sampfx.models.serving.mmdet_model import is_plain
 from sampfx.models.wrappers.base import DetectorWrapper
 
 BOXES = np.array([[300, 40, 420, 160], [30, 30, 90, 90], [100, 120, 260, 220]])
@@ -101,13 +101,14 @@ def test_a_subclass_or_wrapper_has_the_last_word(proposer, encoded, monkeypatch,
         model = copy.copy(proposer.model)
         model.__class__ = OnlyTheBest
     monkeypatch.setattr(proposer.backend, "model", model)
+    monkeypatch.setattr(proposer.backend, "is_plain", is_plain(model))
     assert len(proposer(encoded)) == 1
 
 
 def test_examples_are_sought_among_all_windows_whatever_top_is(proposer, monkeypatch):
     def candidates(top):
         monkeypatch.setitem(proposer.model.test_cfg, "max_per_img", top)
-        return proposer.encode(scene_of((96, 448), BOXES[1:2])[0]).photo.whole.candidates[1]
+        return proposer.encode(scene_of((96, 448), BOXES[1:2])[0]).photo.whole.described()[0]
 
     for name, value in {"windows": 200, "windows_per_mask": 1}.items():
         monkeypatch.setitem(proposer.model.test_cfg, name, value)
@@ -154,15 +155,4 @@ def test_a_tiny_box_in_a_large_photograph_is_read_from_one_closer_view(proposer,
     encoded = proposer.encode(image)
     for _ in range(2):
         assert ious(proposer(encoded, boxes=boxes), masks).min() > 0.85
-    assert encodings == [(64, 448), (320, 448)]
-
-
-def test_a_closer_view_holds_its_boxes_window():
-    rng, size = np.random.default_rng(0), (5000, 7001)
-    starts = rng.uniform(0, 1, (3000, 2)) * (6701, 4700)
-    boxes = np.hstack([starts, starts + rng.uniform(1, 300, (3000, 1))])
-    views = closer_views(boxes, size, 0.128)
-    closer = views.any(1)
-    assert (closer == (boxes[:, 2] - boxes[:, 0] < 250)).all()
-    assert ((boxes - views[:, :4]) * (1, 1, -1, -1) >= 0)[closer].all()
-    assert (views[:, 2:4] <= size[::-1]).all() and not closer_views(boxes, size, 0.7).any()
+    assert encodings == [(64, 448), (320, 672)]

@@ -7,8 +7,8 @@ import torch
 from PIL import Image
 
 import sampfx
-from sampfx.apis.proposals import Proposals
 from sampfx.errors import InputError
+from sampfx.inference.proposals import Proposals
 from sampfx.structures.masks import CompactMasks
 
 

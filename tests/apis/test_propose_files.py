@@ -16,9 +16,9 @@ import pytest
 import torch
 from PIL import Image
 
-from sampfx.apis.proposals import Proposals
 from sampfx.apis.proposer import Proposer
 from sampfx.cli import main
+from sampfx.inference.proposals import Proposals
 from sampfx.io import result_writing
 from sampfx.io.atomic import atomic_file
 from sampfx.io.ledger import Ledger
@@ -167,13 +167,13 @@ def test_objects_are_counted_in_every_photograph(propose, photos, out):
 
 
 def test_each_class_has_a_column_of_counts(propose, photos, out, monkeypatch):
-    choose, classes = Proposer._choose, ("fig", "=date", "count")
+    choose, classes = Proposer._finish, ("fig", "=date", "count")
 
-    def classified(self, detections):
-        found = choose(self, detections)
+    def classified(self, *arguments):
+        found = choose(self, *arguments)
         return replace(found, labels=np.array([1, 0, 0, 1]), classes=classes, threshold=0.55)
 
-    monkeypatch.setattr(Proposer, "_choose", classified)
+    monkeypatch.setattr(Proposer, "_finish", classified)
     monkeypatch.setattr(Proposer, "classes", classes)
     for computed in (1, 0):
         assert propose(photos / "a.png", "--objects") == (0, computed)
@@ -256,7 +256,7 @@ def test_only_a_few_images_are_in_memory_at_once(propose, photos, monkeypatch):
 
 
 def test_the_model_learns_the_path_by_which_stored_superpixels_are_found(model_files, scene):
-    assert Proposer(*model_files).prepare(scene, "a.png")["data_samples"].img_path == "a.png"
+    assert Proposer(*model_files).prepare(scene, "a.png").input["data_samples"].img_path == "a.png"
 
 
 def test_what_a_killed_run_left_is_removed(propose, photos, out):

@@ -10,10 +10,10 @@ from PIL import Image
 from pycocotools import mask as coco_mask
 
 import sampfx
-from sampfx.apis.backends import mmdet_model
 from sampfx.errors import InputError
 from sampfx.io.configs import read_config, storable_config
 from sampfx.io.weights import read_weights, save_weights
+from sampfx.models.serving import viewer
 
 BOXES = [[10, 10, 40, 30], [50, 40, 70, 50], [4, 40, 20, 56]]
 
@@ -164,14 +164,14 @@ def test_map_gives_every_result_before_its_iterables_error(
 
 def test_threads_take_turns_with_mmengines_one_default_scope(model_files, scene, monkeypatch):
     backend, meeting = sampfx.Proposer(*model_files).backend, threading.Barrier(2)
-    compose = mmdet_model.Compose
+    compose = viewer.Compose
 
     def waiting_compose(steps):
         with suppress(threading.BrokenBarrierError):
             meeting.wait(0.2)
         return compose(steps)
 
-    monkeypatch.setattr(mmdet_model, "Compose", waiting_compose)
+    monkeypatch.setattr(viewer, "Compose", waiting_compose)
     with ThreadPoolExecutor(2) as pool:
         inputs = list(pool.map(lambda scale: backend.prepare(scene, scale=scale), [2, 3]))
     assert meeting.broken and [*map(backend.input_size, inputs)] == [(120, 160), (180, 240)]

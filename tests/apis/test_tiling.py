@@ -1,5 +1,6 @@
 import json
 
+import cv2
 import numpy as np
 import pytest
 import torch
@@ -42,31 +43,24 @@ def test_tiles_find_each_object_once_and_whole(model_files, large):
     assert len(sampfx.Proposer(*model_files, tile=160)(0 * large)) == 0
 
 
-def test_a_shipped_model_tiles_a_large_photograph_unasked(model_files, large, monkeypatch, caplog):
-    monkeypatch.setattr("sampfx.apis.backends.find_model", lambda *_: model_files)
-    assert sampfx.Proposer()(large).boxes.tolist() == BOXES
-    assert "tiles of 160" in caplog.text
-    assert BOXES[0] not in sampfx.Proposer(tile=0)(large).boxes.tolist()
-    assert sampfx.Proposer().fingerprint() != sampfx.Proposer(tile=0).fingerprint()
+def discs(across, pitch=22):
+    cell = np.full((pitch, pitch, 3), 220, np.uint8)
+    cv2.circle(cell, (pitch // 2, pitch // 2), 7, (150, 60, 50), -1, cv2.LINE_AA)
+    return np.tile(cell, (across, across, 1))
 
 
-def test_a_shipped_model_looks_closer_at_a_dense_scene_alone(model_files, monkeypatch):
-    config = model_files[0]
-    config.write_text(config.read_text().replace("max_per_img=4", "max_per_img=1000"))
-    monkeypatch.setattr("sampfx.apis.backends.find_model", lambda *_: model_files)
-    without_closer_look = sampfx.Proposer()
-    config.write_text(config.read_text().replace("=1000", "=1000, closer_look=dict(tiles=1)"))
-    cell = np.zeros((20, 24, 3), np.uint8)
-    cell[8:14, 3:9, 0] = cell[8:14, 14:20, 0] = 255
-    dense, proposer, passes = np.tile(cell, (8, 10, 1)), sampfx.Proposer(), []
-    proposer.model.data_preprocessor.register_forward_hook(lambda *_: passes.append(1))
-    assert len(proposer(dense).objects()) == 160 and len(passes) == 1 + 4
-    assert len(proposer(dense[:60, :120]).objects()) == 30 and len(passes) == 6
-    for count, untiled in enumerate([sampfx.Proposer(tile=0), without_closer_look], 7):
-        untiled.model.data_preprocessor.register_forward_hook(lambda *_: passes.append(1))
-        assert len(untiled(dense)) and len(passes) == count
-    proposer.backend.on_cpu = False  # in batches
-    assert [len(found.objects()) for found in proposer.map([dense, dense[:60, :120]])] == [160, 30]
+def test_a_shipped_model_counts_more_objects_than_its_usual_budget():
+    proposer, image = sampfx.Proposer("sampfx-fast"), discs(40)
+    assert len(proposer(image).objects()) == pytest.approx(1600, rel=0.03)
+    examples = [[3, 3, 19, 19], [223, 443, 239, 459], [663, 113, 679, 129]]
+    assert len(proposer(image, like=examples)) == pytest.approx(1600, rel=0.03)
+    assert proposer.fingerprint() != sampfx.Proposer("sampfx-fast", tile=0).fingerprint()
+
+
+def test_tile_0_takes_the_whole_view_alone(large):
+    proposer, passes = sampfx.Proposer("sampfx-fast", top=10, tile=0), []
+    proposer.model.neck.register_forward_hook(lambda *_: passes.append(1))
+    assert len(proposer(np.tile(large, (4, 4, 1)))) == 10 and len(passes) == 1
 
 
 def test_the_scale_sets_the_size_at_which_tiles_are_seen(model_files, large):

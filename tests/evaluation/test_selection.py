@@ -7,8 +7,8 @@ import pytest
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
-from sampfx.apis.proposals import Proposals
 from sampfx.evaluation.selection import Selection, suggest_selections
+from sampfx.inference.proposals import Proposals
 from sampfx.io.annotations import read_annotations
 from sampfx.io.result_writing import to_records
 from sampfx.structures.masks import CompactMasks

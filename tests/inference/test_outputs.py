@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sampfx.inference.outputs import NEUTRAL_SIZE, Outputs, choose_masks
+from sampfx.inference.outputs import Outputs
+from sampfx.inference.ranking import NEUTRAL_SIZE
 from sampfx.inference.settings import TEST_DEFAULTS
 from sampfx.structures.frame import Frame
 
@@ -16,7 +17,7 @@ def outputs_of(boxes, scores):
 
 
 def chosen(outputs, **settings):
-    return choose_masks(outputs, Frame(SIZE, SIZE, SIZE), SIZE, TEST_DEFAULTS | settings)
+    return outputs.candidates(Frame(SIZE, SIZE, SIZE), TEST_DEFAULTS | settings).best(SIZE, 1000)
 
 
 def test_size_power_puts_an_object_before_a_speck_but_leaves_a_classifiers_scores():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sampfx.errors import InputError
-from sampfx.inference.prompts import checked_boxes, checked_points
+from sampfx.inference.prompts.checks import checked_boxes, checked_points
 
 SIZE = 100, 200
 

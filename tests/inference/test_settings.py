@@ -10,15 +10,16 @@ def budget(second_pass=150, **settings):
 
 
 def test_without_windows_per_mask_few_masks_cost_as_much_as_many():
-    assert budget(windows=1200, max_per_img=10) == (10, 1200, 150, 0, 0, 200, 1350)
+    assert budget(windows=1200, max_per_img=10) == (10, 1200, 150, 0, 1350)
     assert budget(windows=1200, max_per_img=5000).windows == 5000
     assert budget(refine=False).outlines == 0
 
 
 def test_a_quarter_of_the_windows_get_half_of_the_further_work():
-    assert budget(**SCALED, closer_look={"tiles": 2}) == (1000, 600, 150, 60, 2, 200, 300)
-    quarter = budget(**SCALED, closer_look={"tiles": 2}, max_per_img=100)
-    assert quarter == (100, 300, 75, 30, 1, 100, 100)
+    assert budget(**SCALED) == (1000, 990, 150, 60, 300)
+    quarter = budget(**SCALED, max_per_img=100)
+    assert quarter == (100, 300, 75, 30, 100)
+    assert quarter.times(0.01) == (1, 3, 1, 1, 1)
 
 
 def test_more_masks_never_get_less_and_very_few_get_as_much_as_fifty():

@@ -60,7 +60,7 @@ SMALL = {
     "TimmLogoClassifier": {"name": "resnet10t"},
     "SwinTransformer": {"depths": [1] * 4, "embed_dims": 24},
     "AdaptiveSOAMHead": {"in_channels": [4, 4]},
-    "SuperpixelAttentionMask": {"test_cfg": {"closer_look": {}, "refined_nms": {}}},
+    "SuperpixelAttentionMask": {"test_cfg": {"refined_nms": {}}},
     "GN": {"num_groups": 1},
     "nms": {"iou_threshold": 0.5},
 }

@@ -6,7 +6,8 @@ import torch
 from mmdet.datasets import CocoDataset
 from skimage import data
 
-from sampfx.apis.backends.mmdet_model import MmdetBackend
+import sampfx.plugin  # noqa: F401
+from sampfx.models.serving.mmdet_model import MmdetBackend
 
 
 def test_the_converted_detr_finds_the_astronaut(repo_root, tmp_path):

@@ -22,7 +22,6 @@ from pycocotools.cocoeval import COCOeval
 from tqdm import tqdm
 
 import sampfx.plugin  # noqa: F401
-from sampfx.apis.backends.mmdet_model import MmdetBackend
 from sampfx.evaluation.matches import ImageProposals
 from sampfx.evaluation.scoring import Scorer
 from sampfx.io.annotations import read_annotations
@@ -30,6 +29,7 @@ from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.io.results import read_results
 from sampfx.models.precision import fast_dtype
+from sampfx.models.serving.mmdet_model import MmdetBackend
 from sampfx.models.wrappers.box_masks import BoxMasks
 from sampfx.resources import mim_folder
 from sampfx.structures.masks import CompactMasks

@@ -17,8 +17,9 @@ from tables import MODELS, SCALING, faster, memory, passes, scaled, shares, verd
 import sampfx
 from sampfx.apis import proposer as proposer_module
 from sampfx.apis.deployment import deploy
-from sampfx.apis.proposals import Proposals
 from sampfx.apis.shipped_models import DEFAULT_MODEL, shipped_models
+from sampfx.inference.proposals import Proposals
+from sampfx.inference.views.zoom import Zoom
 from sampfx.io.images import read_image
 from sampfx.models.precision import fast_dtype
 from sampfx.ops.threads import limit_threads
@@ -79,9 +80,9 @@ def beside_resnet(bench):
     peak = resident()
     yield MODELS, (f"{WORK}: memory", "", memory(peak), "", "", "under 2 GB", verdict(peak < 2e9))
 
-    works = {WORK: (ours, 3.1), "Default model, `top=100`": (warm_model(bench, top=100)[1], 2)}
+    works = {WORK: (ours, 2.5), "Default model, `top=100`": (warm_model(bench, top=100)[1], 1.6)}
     if FAST in {entry.name for entry in shipped_models()}:
-        works[f"`{FAST}`, `top=100`"] = warm_model(bench, FAST, top=100)[1], 0.35
+        works[f"`{FAST}`, `top=100`"] = warm_model(bench, FAST, top=100)[1], 0.33
     runs = [resnet_pass(bench, photos[0]), *(run for run, _ in works.values())]
     unit, *times = bench.apart(runs, photos)
     for (work, (_, target)), seconds in zip(works.items(), times, strict=True):
@@ -137,17 +138,17 @@ def stages(bench, proposer, run, photos):
     model = proposer.model
     parts = {
         "Decoding and resizing": [(proposer_module, "as_rgb"), (proposer, "prepare")],
-        "Encoder, on the photograph": [(model.backbone, "forward_samples")],
-        "Encoder, on the closer look's tiles": [(model.backbone, "forward_mixed")],
+        "Encoder, on all views": [(model.backbone, "forward_samples")],
         "Pyramid": [(model.neck, "forward")],
         "SOAM and choice of windows": [(model, "attend"), (model, "select")],
         "Window head": [(model.window_head, "segment")],
         "Outline head": [(model.outline_head, "sharpened"), (model, "outputs")],
-        "Soft NMS, pasting and cleaning": [(model, "_finish")],
-        "Superpixels": [(model.superpixels, "of_sample")],
-        "Superpixel refinement": [(model.refinement_head, "predict"), (model, "_stack")],
+        "Zoom, soft NMS, pasting and cleaning": [(Zoom, "__call__")],
         "RLE and records": [(Proposals, "to_coco")],
     }
+    if hasattr(model, "superpixels"):
+        parts["Superpixels"] = [(model.superpixels, "of_sample")]
+        parts["Superpixel refinement"] = [(model.refinement_head, "predict"), (model, "_stack")]
     times, inside = Counter(), ["The rest"]
 
     def timed(stage, function):
@@ -176,7 +177,7 @@ def stages(bench, proposer, run, photos):
 def more_pixels(bench):
     run = warm_model(bench)[1]
     times = (bench.time(run, bench.photos(2, size)[1]) for size in ((640, 480), (2024, 1518)))
-    yield scaled("Default model, tiled when large", "pixels", *times)
+    yield scaled("Default model", "pixels", *times)
 
 
 def more_proposals(bench):

@@ -12,30 +12,39 @@ from typing import Any
 import torch
 from mmdet.models import BaseDetector
 from mmdet.registry import MODELS
-from mmdet.structures import DetDataSample, SampleList
+from mmdet.structures import SampleList
 from mmengine import ConfigDict
 from torch import Tensor
 
 from sampfx.errors import InputError
-from sampfx.inference.outputs import Outputs, Refine, choose_masks
-from sampfx.inference.settings import TEST_DEFAULTS, Budget, CloserLook, checked_settings
+from sampfx.inference.outputs import Outputs
+from sampfx.inference.settings import TEST_DEFAULTS, Budget, checked_settings
+from sampfx.inference.views.view import Job
+from sampfx.inference.views.zoom import Zoom
 from sampfx.models.backbones.frozen import FrozenBackbone
 from sampfx.models.building import build_part, part_class
-from sampfx.models.closer_look import Tiles
 from sampfx.models.instances import as_instances
 from sampfx.models.mask_features import MaskFeatures, pool_features
-from sampfx.models.network_input import by_padded_size, forget_pixels, remember_pixels
+from sampfx.models.network_input import (
+    by_padded_size,
+    forget_pixels,
+    remember_pixels,
+    working_pixels,
+)
 from sampfx.models.precision import fast_dtype
 from sampfx.models.proposal_stage import ProposalStage, mask_outputs
 from sampfx.models.refinement.outlining import outline_loss, outline_outputs
+from sampfx.models.serving.viewer import PipelineViewer
 from sampfx.models.soams.base import Attention
 from sampfx.models.targets import objects_of
 from sampfx.models.transfers import download
 from sampfx.models.whole_heads.cell_network import CELL
 from sampfx.structures.frame import Frame
-from sampfx.structures.masks import CompactMasks
 from sampfx.structures.objects import Objects
 from sampfx.structures.windows import Pyramid, WindowMasks
+
+# From what masks look like to their (N,) scores and labels.
+Classifier = Callable[[MaskFeatures], tuple[Tensor, Tensor]]
 
 
 @dataclass(frozen=True)
@@ -141,26 +150,24 @@ class AttentionMask(ProposalStage, BaseDetector):
             masks = self.propose(encoding.pyramid, encoding.attention, budget, growth)
             if self.whole_head is not None:
                 masks = WindowMasks.join([masks, self.whole_head(encoding.stages)], batch)
-            if not budget.tiles:
-                return masks
-            settings = CloserLook(**self.test_cfg.closer_look)
-            tiles = Tiles.attended(images, encoding.attention.windows, budget.tiles, settings)
-            closer = self.extract_feat(tiles.enlarge(images))
-            windows = tiles.own_windows(self.attend(closer).windows)
-            windows = self.select(windows, budget.tile_windows, closer.batch)
-            found = self.window_head.predict(closer, windows, budget.tile_windows)
-            return WindowMasks.join([masks, tiles.in_images(found, batch)], batch)
+            return masks
 
     def describe(self, encoding: Encoding, masks: WindowMasks) -> MaskFeatures:
         return pool_features(encoding.images, encoding.stages, encoding.pyramid, masks)
 
-    def outputs(self, encoding: Encoding, masks: WindowMasks, outlines: int) -> dict[str, Tensor]:
+    def outputs(
+        self,
+        encoding: Encoding,
+        masks: WindowMasks,
+        outlines: int,
+        classifier: Classifier | None = None,
+    ) -> dict[str, Tensor]:
         """The fields of `Outputs` for a batch, with so many outline fields an image."""
         tensors, batch = {}, encoding.pyramid.batch
-        if self.classifier is not None:
-            scores, labels = self.classifier(self.describe(encoding, masks))
+        if classifier := classifier or self.classifier:
+            scores, labels = classifier(self.describe(encoding, masks))
+            tensors = {"labels": labels.view(batch, -1), "attention": masks.scores.view(batch, -1)}
             masks = WindowMasks.over(masks, scores, masks.logits)
-            tensors["labels"] = labels.view(batch, -1)
         tensors = mask_outputs(masks, batch) | tensors
         if encoding.sharp is None:
             return tensors
@@ -174,34 +181,51 @@ class AttentionMask(ProposalStage, BaseDetector):
     def predict(
         self, batch_inputs: Tensor, batch_data_samples: SampleList, rescale: bool = True
     ) -> SampleList:
-        return [finish() for finish in self.start(batch_inputs, batch_data_samples, rescale)]
+        """`max_per_img` cuts each result. Closer views are made of the input's own pixels."""
+        jobs, top = self.start(batch_inputs, batch_data_samples), self.test_cfg.max_per_img
+        zoom = Zoom(PipelineViewer(self, is_plain=True), self.test_cfg.zoom, top=top)
+        for image, sample, job in zip(batch_inputs, batch_data_samples, jobs, strict=True):
+            frame = Frame.unpadded(sample.metainfo)
+            size = frame.photo if rescale else frame.input
+            if self.test_cfg.zoom:
+                found = zoom(
+                    working_pixels(self.data_preprocessor, image, sample, frame), job, size
+                )
+            else:
+                found = job().best(size, top)
+            forget_pixels(sample).pred_instances = as_instances(found)
+        return batch_data_samples
 
     @torch.no_grad()
     def start(
         self,
         images: Tensor,
         samples: SampleList,
-        rescale: bool = True,
+        budget: Budget | None = None,
         encoded: Encoding | None = None,
-    ) -> list[Callable[[], DetDataSample]]:
+        classifier: Classifier | None = None,
+    ) -> list[Job]:
         """Run the network. Each image's host work is returned, and may run on any thread.
 
         Args:
+            budget: In place of the model's own, as is the `classifier`.
             encoded: The encoding of these images, if they have one size and it is at hand.
         """
-        jobs, budget = {}, self.budget()
+        jobs, budget = {}, budget or self.budget()
         for index, group in by_padded_size(images, samples):
             own = [samples[n] for n in index]
             refiner = self.refiner(group, own)
             encoding = encoded or self.encode(group, own)
-            tensors = self.outputs(encoding, self.decode(encoding, budget), budget.outlines)
+            masks = self.decode(encoding, budget)
+            tensors = self.outputs(encoding, masks, budget.outlines, classifier)
             outputs = Outputs.of_batch(download(tensors), encoding.pyramid.fine_stride)
             for k, n in enumerate(index):
                 refine = refiner and partial(refiner, encoding.pyramid, k)
-                jobs[n] = partial(self._finish, samples[n], outputs[k], refine, rescale)
+                frame = Frame.unpadded(samples[n].metainfo)
+                jobs[n] = partial(outputs[k].candidates, frame, self.test_cfg, refine)
         return [jobs[n] for n in range(len(samples))]
 
-    def refiner(self, images: Tensor, samples: SampleList) -> Callable[..., CompactMasks] | None:
+    def refiner(self, images: Tensor, samples: SampleList) -> Callable[..., Any] | None:
         """A `Refine` that first takes the pyramid and the image's position; or None."""
         return None
 
@@ -237,12 +261,3 @@ class AttentionMask(ProposalStage, BaseDetector):
         else:
             stages = self.backbone.forward_samples(images, samples)
         return stages if self.mixed_precision else [item.to(images.dtype) for item in stages]
-
-    def _finish(
-        self, sample: DetDataSample, outputs: Outputs, refine: Refine | None, rescale: bool
-    ) -> DetDataSample:
-        frame = Frame.unpadded(sample.metainfo)
-        size = frame.photo if rescale else frame.input
-        found = choose_masks(outputs, frame, size, self.test_cfg, refine)
-        sample.pred_instances = as_instances(found)
-        return forget_pixels(sample)

@@ -66,7 +66,10 @@ class MaskRefiner(SuperpixelAttentionMask):
         soft = outputs.coarse()
         if refine is None:
             return soft.scaled(frame.factors(frame.photo)).paste(frame.photo), outputs.scores
-        return refine(pyramid, 0, soft, masks), outputs.scores
+        chosen, refined = refine(pyramid, 0, soft)
+        order = np.arange(len(masks))
+        order[chosen] = len(masks) + np.arange(len(chosen))
+        return CompactMasks.cat([masks, refined.resize(*frame.photo)])[order], outputs.scores
 
     def batch_of(self, rgb: np.ndarray) -> tuple[Tensor, SampleList]:
         """An image as the network takes it."""

@@ -12,10 +12,10 @@ from mmdet.structures import DetDataSample, SampleList
 from torch import Tensor
 
 from sampfx.errors import InputError
-from sampfx.inference.settings import is_short
 from sampfx.models.building import build_part
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.network_input import working_pixels
+from sampfx.models.precision import predicting
 from sampfx.models.refinement.base import Evidence
 from sampfx.models.refinement.outlining import outline_loss
 from sampfx.models.window_heads.base import Positives
@@ -74,27 +74,22 @@ class SuperpixelAttentionMask(AttentionMask):
         known = {"maps": maps, "fine_channels": self.neck.fine_channels}
         self.refinement_head = build_part(refinement_head, **known)
 
-    def refiner(self, images: Tensor, samples: SampleList) -> Callable[..., CompactMasks] | None:
-        # Superpixels cost the same for few masks as for many.
-        if not self.test_cfg.refine or is_short(self.test_cfg):
+    def refiner(self, images: Tensor, samples: SampleList) -> Callable[..., Any] | None:
+        if not self.test_cfg.refine:
             return None
         frames = [Frame.unpadded(sample.metainfo) for sample in samples]
         stacks = self.start_superpixels(images, samples, frames)
 
-        @torch.no_grad()
-        def refine(pyramid: Pyramid, n: int, soft: SoftMasks, masks: CompactMasks) -> CompactMasks:
+        def refine(pyramid: Pyramid, n: int, soft: SoftMasks) -> tuple[np.ndarray, CompactMasks]:
             if self.test_cfg.get("keep_superpixels"):
                 samples[n].pred_superpixels = torch.as_tensor(stacks[n]().maps)
             coarse = self.on_superpixels(soft, frames[n])
             chosen = self.refinement_head.chooses(coarse, frames[n].work)
             if not len(chosen):
-                return masks
-            with self.autocast(pyramid.fine):
+                return chosen, CompactMasks.empty(*frames[n].work)
+            with predicting(pyramid.fine.device), self.autocast(pyramid.fine):
                 evidence = self.evidence(stacks[n](), pyramid, n, frames[n])
-                refined = self.refinement_head.predict(evidence, coarse[chosen])
-            order = np.arange(len(masks))
-            order[chosen] = len(masks) + np.arange(len(chosen))
-            return CompactMasks.cat([masks, refined.resize(masks.height, masks.width)])[order]
+                return chosen, self.refinement_head.predict(evidence, coarse[chosen])
 
         return refine
 

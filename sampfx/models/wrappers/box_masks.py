@@ -1,15 +1,11 @@
 """Masks for another model's boxes."""
 
-from typing import Any
-
 import numpy as np
-from mmdet.registry import TRANSFORMS
 from mmdet.utils import get_test_pipeline_cfg
-from mmengine.dataset import Compose
 
-from sampfx.inference.prompts import cut_to
-from sampfx.models.prompting import EncodedPhoto
-from sampfx.models.wrappers.tiled import scaled_steps, steps_for_arrays
+from sampfx.inference.prompts.checks import cut_to
+from sampfx.models.serving.prompting import EncodedPhoto
+from sampfx.models.serving.viewer import PipelineViewer
 from sampfx.models.wrappers.trained_model import TrainedModel
 from sampfx.ops.boxes import sides
 from sampfx.structures.masks import CompactMasks
@@ -32,11 +28,11 @@ class BoxMasks(TrainedModel):
     ) -> None:
         super().__init__(config, checkpoint, test_cfg)
         self.decoder_score = decoder_score
-        self.steps = steps_for_arrays(get_test_pipeline_cfg(self.config))
+        self.viewer = PipelineViewer(self.model, get_test_pipeline_cfg(self.config))
 
     def forward(self, rgb: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> CompactMasks:
         """A mask for each of (N, 4) xyxy boxes in an (H, W, 3) image; empty if it has no area."""
-        photo = EncodedPhoto(self.model, rgb, self._prepare)
+        photo = EncodedPhoto(self.viewer, rgb)
         # Many detectors give one box under several labels.
         boxes, which = np.unique(cut_to(boxes, photo.size), axis=0, return_inverse=True)
         sure = np.bincount(which, scores >= self.decoder_score, len(boxes)) > 0
@@ -47,7 +43,3 @@ class BoxMasks(TrainedModel):
             places[chosen] = len(masks) + np.arange(chosen.sum())
             masks = CompactMasks.cat([masks, photo.outline(boxes[chosen], quickly)[0]])
         return masks[places[which]]
-
-    def _prepare(self, rgb: np.ndarray, scale: float | None = None) -> dict[str, Any]:
-        steps = self.steps if scale is None else scaled_steps(self.steps, scale)
-        return Compose([TRANSFORMS.build(step) for step in steps])({"img": rgb[..., ::-1].copy()})

@@ -18,8 +18,8 @@ from torchvision.ops import box_iou
 
 from sampfx.errors import InputError
 from sampfx.models.network_input import network_pixels
+from sampfx.models.serving.viewer import steps_for_arrays
 from sampfx.models.wrappers.base import DetectorWrapper
-from sampfx.models.wrappers.tiled import steps_for_arrays
 from sampfx.models.wrappers.trained_model import TrainedModel
 from sampfx.structures.frame import Frame
 

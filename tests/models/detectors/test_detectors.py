@@ -29,7 +29,7 @@ VARIANTS = {
     "apples' levels": ("attentionmask", {"levels": [4, 8, 16]}),
     "refined": ("superpixel-attentionmask", {}),
     "default parts": ("sampfx", {}),
-    "second pass, alternatives and a closer look": (
+    "second pass and alternatives": (
         "sampfx",
         {
             "window_head.kinds": True,
@@ -38,7 +38,6 @@ VARIANTS = {
             "refinement_head.max_thickness": 12,
             "test_cfg.window_growth": 0.4,
             "test_cfg.alternatives": 5,
-            "test_cfg.closer_look": {"size": 64, "windows": 10},
             "test_cfg.outlines": 20,
             "test_cfg.despeckle": True,
         },
@@ -73,7 +72,7 @@ VARIANTS = {
 # Between them they have every head.
 each_head = pytest.mark.parametrize(
     "model",
-    ["fastmask", "refined", "second pass, alternatives and a closer look", "whole image"],
+    ["fastmask", "refined", "second pass and alternatives", "whole image"],
     indirect=True,
 )
 
@@ -139,13 +138,13 @@ def test_a_batch_trains_in_one_pass_with_an_empty_image_among_others(model, shap
 
 
 def test_the_network_alone_gives_tensors_whose_shapes_no_pixel_decides(quick_model):
-    name, changes = VARIANTS["second pass, alternatives and a closer look"]
+    name, changes = VARIANTS["second pass and alternatives"]
     model = quick_model(name, **changes).eval()
     with torch.no_grad():
         noise, black = (model(gain * torch.randn(2, 3, 96, 128), mode="tensor") for gain in (1, 0))
 
     assert {k: v.shape for k, v in noise.items()} == {k: v.shape for k, v in black.items()}
-    assert noise["logits"].shape == (2, 200 + 5 + 5 + 2 * 10, 20, 20)
+    assert noise["logits"].shape == (2, 200 + 5 + 5, 20, 20)
     assert noise["outlined"].shape == (2, 20)
 
 
@@ -171,6 +170,15 @@ def test_padding_in_the_test_pipeline_moves_no_mask(quick_model, shapes_batch, n
     (found,) = predict(quick_model(name), shapes_batch((70, 120), steps=[resize, pad]))
 
     assert len(found) and torch.equal(found.bboxes, expected.bboxes)
+
+
+def test_the_test_loop_zooms_and_keeps_its_number_of_masks(quick_model, shapes_batch, monkeypatch):
+    monkeypatch.setattr("sampfx.inference.views.planning.FIRST_RATE", 10)  # every view pays
+    model, shapes = quick_model("sampfx", **{"test_cfg.zoom": 2}), []
+    model.backbone.register_forward_hook(lambda _, given, __: shapes.append(given[0].shape[2:]))
+    (found,) = predict(model, shapes_batch((96, 128)))
+    assert shapes == [(96, 128), (192, 256)] and 0 < len(found) <= 100
+    assert (found.masks.height, found.masks.width) == (96, 128)
 
 
 def test_superpixels_come_from_the_flipped_pixels_without_padding(quick_model, shapes_batch):
@@ -231,7 +239,7 @@ def test_a_diverged_model_says_so(quick_model, shapes_batch):
         ("sampfx", {"neck.levels": [8]}, "the detector sets levels"),
         ("sampfx", {"train_cfg": {"window": 5}}, "'window'"),
         ("sampfx", {"test_cfg.nms.iou_threshold": 0.5}, "gaussian NMS takes sigma"),
-        ("sampfx", {"test_cfg.closer_look": {"zom": 2}}, "zom"),
+        ("sampfx", {"test_cfg.zoom": 3}, "zoom must be"),
         ("sampfx", {"test_cfg.alternatives": 5}, "kinds=True"),
     ],
 )

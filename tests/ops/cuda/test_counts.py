@@ -11,8 +11,9 @@ from mmengine.dataset import Compose, pseudo_collate
 from skimage import data
 from torch.utils._python_dispatch import TorchDispatchMode
 
+import sampfx
 from sampfx.apis.shipped_models import DEFAULT_MODEL, find_model
-from sampfx.models.wrappers.tiled import steps_for_arrays
+from sampfx.models.serving.viewer import steps_for_arrays
 from sampfx.models.wrappers.trained_model import read_tensors
 from sampfx.ops import cuda
 
@@ -65,11 +66,23 @@ def test_a_photograph_needs_at_most_25_waits_and_30_mb(device, pretend, monkeypa
             monkeypatch.setattr(cuda, "has_kernels", lambda _, extra=extra: extra)
             gpu.counts = network.copy()
 
-            assert len(finish().pred_instances) > 900
+            assert len(finish().best((480, 640), 1000)) > 900
 
             print(gpu.counts)
             assert network["waits"] < gpu.counts["waits"] <= 25
             assert network["bytes"] < gpu.counts["bytes"] <= 30e6
+
+
+def test_closer_views_run_as_one_batch_and_find_what_a_cpu_does(pretend):
+    proposer, batches = sampfx.Proposer("sampfx-fast", top=300, device="cpu"), []
+    proposer.model.mixed_precision = proposer.model.backbone.mixed_precision = False
+    coins = np.tile(data.coins()[::2, ::2], (2, 7))
+    expected = proposer(coins).objects()
+    proposer.model.neck.register_forward_hook(lambda *call: batches.append(call[2].batch))
+    with pretend(proposer.model):
+        found = proposer(coins).objects()
+    assert batches[0] == 1 and max(batches) > 1
+    assert len(found) > 100 and np.median(found.compact.iou(expected.compact).max(1)) > 0.98
 
 
 def test_a_step_on_eight_images_issues_at_most_three_times_the_operations_of_one(pretend):

@@ -24,7 +24,6 @@ MODELS_AND_CHANGES = {
         "window_head.kinds": True,
         "outline_head.min_side": 8,
         "test_cfg.alternatives": 1,
-        "test_cfg.closer_look": {"size": 32, "windows": 2},
     },
     "superpixel-attentionmask": {
         "refinement_head.channels": 2,

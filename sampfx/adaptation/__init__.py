@@ -1,0 +1,1 @@
+"""How `sampfx adapt` learns the wanted objects from a few annotated photographs."""

@@ -1,0 +1,201 @@
+"""The one record of an image's masks, from the network's outputs to what a `Proposer` returns."""
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from sampfx.errors import InputError
+from sampfx.inference.objects.choice import choose_objects
+from sampfx.inference.objects.whole_objects import whole_objects
+from sampfx.io.images import ImageLike, as_rgb
+from sampfx.io.result_writing import to_records
+from sampfx.structures.frame import Size
+from sampfx.structures.masks import CompactMasks
+from sampfx.structures.patches import patches
+from sampfx.visualization.overlay import draw_masks, thumbnail_size
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Proposals:
+    """N proposals in the coordinates of an upright photograph of H x W, best first.
+
+    Attributes:
+        boxes: (N, 4) float32, xyxy.
+        scores: (N,) float32.
+        compact: The masks at one bit a pixel of their boxes, with areas and overlaps.
+        labels: (N,) int64 positions in `classes`; None for a model without classes.
+        classes: The names of the model's classes.
+        category_ids: Their ids in COCO results. By default they count from 1.
+        object_scores: (N,) float32, how surely each is one whole object, and no part, clump or
+            background; None for a model that has not learnt that.
+        threshold: The object score, or without those the score, from which a proposal is an object,
+            if the model has learnt it. It is 0 where all are objects, as for `objects` and prompts.
+        preview: A small copy of the photograph, on which a notebook shows them.
+    """
+
+    boxes: np.ndarray
+    scores: np.ndarray
+    compact: CompactMasks
+    labels: np.ndarray | None = None
+    classes: tuple[str, ...] = ()
+    category_ids: tuple[int | str, ...] = ()
+    threshold: float | None = None
+    preview: np.ndarray | None = None
+    object_scores: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def __repr__(self) -> str:
+        return f"Proposals({len(self)} in {self.compact.width}x{self.compact.height} pixels)"
+
+    def __getitem__(self, index: Any) -> "Proposals":
+        """Select as numpy does along the first axis, except that an integer gives a set of one."""
+        chosen = np.arange(len(self))[index].reshape(-1)
+        return replace(
+            self,
+            boxes=self.boxes[chosen],
+            scores=self.scores[chosen],
+            compact=self.compact[chosen],
+            labels=None if self.labels is None else self.labels[chosen],
+            object_scores=None if self.object_scores is None else self.object_scores[chosen],
+        )
+
+    @classmethod
+    def cat(cls, parts: Sequence["Proposals"]) -> "Proposals":
+        """Join one or more sets that one model has found in one photograph."""
+        columns: dict[str, Any] = {
+            name: np.concatenate([getattr(part, name) for part in parts])
+            for name in ("boxes", "scores", "labels", "object_scores")
+            if getattr(parts[0], name) is not None
+        }
+        masks = CompactMasks.cat([part.compact for part in parts])
+        return replace(parts[0], compact=masks, **columns)
+
+    @property
+    def size(self) -> Size:
+        """H and W."""
+        return self.compact.height, self.compact.width
+
+    def with_masks(self, masks: CompactMasks) -> "Proposals":
+        """The same with N other masks, and their boxes."""
+        return replace(self, boxes=masks.boxes, compact=masks)
+
+    def resized(self, size: Size) -> "Proposals":
+        """The same in the photograph at another height and width."""
+        if size == self.size:
+            return self
+        boxes = (self.boxes * np.tile(np.divide(size, self.size)[::-1], 2)).astype(np.float32)
+        return replace(self, boxes=boxes, compact=self.compact.resize(*size))
+
+    @property
+    def masks(self) -> np.ndarray:
+        """(N, H, W) bool, made anew on each use. That is N * H * W bytes, so select first."""
+        return self.compact.to_dense()
+
+    def select(
+        self,
+        top: int | None = None,
+        min_score: float | None = None,
+        max_overlap: float | None = None,
+    ) -> "Proposals":
+        """Keep the best `top` that reach `min_score` and pass mask NMS at `max_overlap`."""
+        check_selection(top, min_score, max_overlap)
+        if max_overlap is None:
+            kept = np.argsort(-self.scores, kind="stable")[:top]
+        else:
+            kept = self.compact.nms(self.scores, max_overlap, top)
+        if min_score is not None:
+            kept = kept[self.scores[kept].astype(np.float64) >= min_score]
+        return self[kept]
+
+    def objects(
+        self,
+        min_area: float | None = None,
+        max_area: float | None = None,
+        min_score: float | None = None,
+    ) -> "Proposals":
+        """One mask for each object, without backgrounds, parts and clumps. No two share a pixel.
+
+        Where the model gives `object_scores`, those choose the objects and become their `scores`.
+
+        Args:
+            min_area: In pixels. What lies outside this and `max_area` is no object, so a limit
+                also settles whether a whole or its parts are wanted.
+            min_score: Takes the place of the threshold that the model or the image suggests.
+        """
+        check_selection(min_score=min_score)
+        limits = min_area, max_area, min_score
+        choose, scores = choose_objects, self.scores
+        if self.object_scores is not None:
+            choose, scores = whole_objects, self.object_scores
+        kept, masks = choose(self.compact, scores, self.threshold, *limits)
+        # Each of these is an object, so choosing again changes nothing.
+        chosen = replace(self[kept], threshold=0.0, object_scores=None)
+        return replace(chosen, boxes=masks.boxes, compact=masks, scores=scores[kept])
+
+    def label_map(self) -> np.ndarray:
+        """(H, W) int32: n + 1 on mask n, and 0 elsewhere. A shared pixel goes to the first."""
+        labels = np.zeros((self.compact.height, self.compact.width), np.int32)
+        for number, (window, inside) in enumerate(patches(self.compact), 1):
+            labels[window][inside & (labels[window] == 0)] = number
+        return labels
+
+    def to_supervision(self) -> Any:
+        """As `supervision.Detections`, with dense masks. Without classes, each `class_id` is 0."""
+        try:
+            import supervision
+        except ModuleNotFoundError as error:
+            raise ImportError("to_supervision needs `pip install supervision`") from error
+        labels = np.zeros(len(self), np.int64) if self.labels is None else self.labels
+        return supervision.Detections(
+            xyxy=self.boxes.copy(),
+            mask=self.masks,
+            confidence=self.scores.copy(),
+            class_id=labels.copy(),
+            data={"class_name": np.array(self.classes or ["object"])[labels]},
+        )
+
+    def to_coco(self, image_id: int | str = 0, file_name: str = "") -> list[dict[str, Any]]:
+        """COCO results, ready for JSON: `bbox` is x, y, width, height, `segmentation` an RLE."""
+        records = to_records(image_id, file_name, self.scores, self.compact, self.boxes)
+        if self.labels is not None:
+            for record, label in zip(records, self.labels.tolist(), strict=True):
+                record["category_id"] = self.category_ids[label] if self.category_ids else label + 1
+                record["category_name"] = self.classes[label]
+        return records
+
+    def draw(self, image: ImageLike, every: bool = False) -> np.ndarray:
+        """Fill and outline all objects, or `every` proposal, on their photograph.
+
+        Returns:
+            RGB uint8, reduced if the photograph is large.
+        """
+        rgb = as_rgb(image)
+        if rgb.shape[:2] != (self.compact.height, self.compact.width):
+            raise InputError(f"cannot draw {self} on an image of {rgb.shape[1]}x{rgb.shape[0]}")
+        return draw_masks(rgb, self.compact if every else self._shown())
+
+    def _repr_png_(self) -> bytes:
+        """What a notebook shows. Without a `preview`, the ground is grey."""
+        size, file = thumbnail_size(self.compact.height, self.compact.width), io.BytesIO()
+        ground = np.full((*size, 3), 128, np.uint8) if self.preview is None else self.preview
+        Image.fromarray(draw_masks(ground, self._shown().resize(*size))).save(file, "PNG")
+        return file.getvalue()
+
+    def _shown(self) -> CompactMasks:
+        return (self if self.threshold == 0 else self.objects()).compact
+
+
+def check_selection(
+    top: int | None = None, min_score: float | None = None, max_overlap: float | None = None
+) -> None:
+    if top is not None and top < 1:
+        raise InputError(f"top must be at least 1; got {top}")
+    for name, value in (("min_score", min_score), ("max_overlap", max_overlap)):
+        if value is not None and not 0 <= value <= 1:
+            raise InputError(f"{name} must lie between 0 and 1; got {value}")

@@ -1,0 +1,1 @@
+"""The zoom: from a photograph, through views of it, to its masks."""

@@ -1,0 +1,1 @@
+"""A trained model at work: on views, prompts and examples, or as a graph."""

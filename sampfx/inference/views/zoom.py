@@ -53,7 +53,7 @@ class Zoom:
         if self.tiles is not None:
             return self.through(rgb, self.tiles.views(photo))
         plan, size = Plan(photo), size or photo
-        ((look, candidates),) = self._looks(rgb, [View.whole(photo)], whole)
+        ((look, candidates),) = self._looks(rgb, [View.whole(photo)], {}, whole)
         plan.add(look)
         if not (closer := plan.next_views()):
             return candidates.best(size, self._limit(plan))
@@ -68,9 +68,10 @@ class Zoom:
         self, rgb: np.ndarray, plan: Plan, views: Sequence[View], parts: list[Seen]
     ) -> Proposals:
         """Follow the plan to its end, and rank all views' masks at once."""
+        shares: dict[float | None, float] = {}
         while views:
             check_view_count(len(plan.taken), plan.size)
-            for look, candidates in self._looks(rgb, views):
+            for look, candidates in self._looks(rgb, views, shares):
                 plan.add(look)
                 if self.max_scale is None:  # each tile is a test image, as in the thesis
                     candidates = Candidates(
@@ -87,23 +88,35 @@ class Zoom:
         return found if ranking is None else ranking(found, limit)[1]
 
     def _looks(
-        self, rgb: np.ndarray, views: Sequence[View], whole: Job | None = None
+        self,
+        rgb: np.ndarray,
+        views: Sequence[View],
+        shares: dict[float | None, float],
+        whole: Job | None = None,
     ) -> Iterator[tuple[Look, Candidates]]:
-        """Run views in batches. One whose objects fill its budget runs again with a larger one."""
-        todo, share = dict.fromkeys(views, 0), views[0].share
+        """Run views in batches. One whose objects fill its budget runs again with a larger one.
+
+        Args:
+            shares: For each scale, the least share of the budget that a view has done with. The
+                next views start from it.
+        """
+        todo, scale = dict.fromkeys(views, 0), views[0].scale
+        share = shares.pop(scale, views[0].share)
         while todo:
-            before, todo = todo, {}
+            before, todo, growth = todo, {}, 1.0
             jobs = [whole] if whole else self._jobs(rgb, [*before], share)
             for (view, capacity), job in zip(before.items(), jobs, strict=True):
                 look = Look.of(view, candidates := job(), self.max_scale or 0, self.top)
                 needs_more = look.is_full and capacity < look.capacity < (self.top or np.inf)
                 if needs_more and self.max_scale is not None:
                     todo[view] = look.capacity
+                    growth = max(growth, MASKS_PER_OBJECT * look.count / look.capacity)
                     continue
                 if needs_more and self.top is None:
                     logger.warning("Objects fill the model's budget: raise top, or set its zoom")
+                shares.setdefault(scale, share)
                 yield look, candidates
-            share, whole = share * MASKS_PER_OBJECT, None
+            share, whole = share * growth, None
 
     def _jobs(self, rgb: np.ndarray, views: Sequence[View], share: float) -> Iterator[Job]:
         # A larger budget takes a smaller batch, since a GPU compares all windows of an image.

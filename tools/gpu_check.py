@@ -23,6 +23,7 @@ from mmengine import Config, init_default_scope
 from mmengine.dataset import pseudo_collate
 from mmengine.optim import build_optim_wrapper
 from mmengine.runner import Runner, set_random_seed
+from torch.profiler import ProfilerActivity
 
 from sampfx.apis.shipped_models import DEFAULT_MODEL, find_model
 from sampfx.datasets import ShapesDataset
@@ -30,6 +31,9 @@ from sampfx.models.wrappers.trained_model import read_tensors
 from sampfx.ops import cuda
 
 RANDOM_WEIGHTS = {"type": "Normal", "layer": ["Conv2d", "Linear"], "std": 0.02}
+BATCH_SIZE = 16
+# In float32 and in mixed precision: the least IoU, and the largest error of scores and gradients.
+BOUNDS = {False: (0.95, 0.01, 0.05), True: (0.9, 0.05, 0.3)}
 # What was measured, its value, and whether that passes. Speed has no bound to pass.
 Row = tuple[str, str, bool | None]
 
@@ -42,7 +46,6 @@ class Check:
         self.device = torch.device("cpu" if dry_run else "cuda")
         path, self.weights = find_model(DEFAULT_MODEL)
         self.config = config = Config.fromfile(path)
-        config.model.refinement_only = False
         config.model.whole_head.dropout = 0  # a GPU draws other random numbers
         config.model.backbone.update(
             cache_dir=None, init_cfg=None if pretrained else RANDOM_WEIGHTS
@@ -62,8 +65,8 @@ class Check:
             "objects": (8, 8),
         }
         pipeline = [*config.train_pipeline[:2], resize, config.train_pipeline[-1]]
-        images = ShapesDataset(8, pipeline=pipeline, **self.shapes)
-        self.images = [images[n] for n in range(8)]
+        images = ShapesDataset(BATCH_SIZE, pipeline=pipeline, **self.shapes)
+        self.images = [images[n] for n in range(BATCH_SIZE)]
         set_random_seed(0)
         self.model = MODELS.build(config.model)
         self.model.init_weights()
@@ -72,21 +75,28 @@ class Check:
     def batch(self, size: int) -> dict:
         return pseudo_collate(copy.deepcopy(self.images[:size]))
 
-    def agreement(self) -> Iterator[Row]:
-        """In float32, in which the two differ by little more than the order of their sums."""
-        torch.backends.cudnn.allow_tf32 = False
-        ours = copy.deepcopy(self.model)
-        ours.mixed_precision = ours.backbone.mixed_precision = False
-        theirs = copy.deepcopy(ours).to(self.device)
+    def agreement(self, mixed: bool) -> Iterator[Row]:
+        """With the CPU in float32: in the precision that users run, or in float32 too."""
+        least_iou, score_limit, gradient_limit = BOUNDS[mixed]
+        torch.backends.cudnn.allow_tf32, precision = mixed, "Default" if mixed else "Float32"
+        ours, theirs = copy.deepcopy(self.model), copy.deepcopy(self.model).to(self.device)
+        for model in (ours,) if mixed else (ours, theirs):
+            model.mixed_precision = model.backbone.mixed_precision = False
         pairs = zip(
             *(model.eval().test_step(self.batch(2)) for model in (ours, theirs)), strict=True
         )
         for n, samples in enumerate(pairs, 1):
             expected, found = (sample.pred_instances for sample in samples)
-            iou = expected[:100].masks.compact.iou(found.masks.compact).max(1, initial=0).mean()
+            best = expected[: ours.test_cfg.max_per_img // 10].masks.compact
+            iou = best.iou(found.masks.compact).max(1, initial=0).mean()
             error = float((expected.scores[:10] - found.scores[:10]).abs().max())
-            yield f"Image {n}: mean IoU of the best masks with the CPU's", f"{iou:.4f}", iou > 0.95
-            yield f"Image {n}: largest error of the ten best scores", f"{error:.1e}", error < 0.01
+            name = f"{precision} precision, image {n}"
+            yield f"{name}: mean IoU of the best masks", f"{iou:.4f}", iou > least_iou
+            yield (
+                f"{name}: largest error of the ten best scores",
+                f"{error:.1e}",
+                error < score_limit,
+            )
 
         # Rounding may swap two windows' ranks, after which all random draws would differ.
         drawn, sample = [], ours.window_head.sample
@@ -109,7 +119,8 @@ class Check:
                 for model in (ours, theirs)
             )
             error = float((found - expected).norm() / expected.norm())
-            yield f"Relative error of the gradient of `{name}`", f"{error:.1e}", error < 0.05
+            what = f"{precision} precision: relative error of the gradient of `{name}`"
+            yield what, f"{error:.1e}", error < gradient_limit
         torch.backends.cudnn.allow_tf32 = True
 
     def amp(self) -> Iterator[Row]:
@@ -134,10 +145,10 @@ class Check:
         config.write_text("".join(f"{k} = {v!r}\n" for k, v in self.config.to_dict().items()))
         for n, file in enumerate(files):
             cv2.imwrite(str(file), ShapesDataset(1, seed=n, **self.shapes, pipeline=[])[0]["img"])
-        files *= 1 if self.dry_run else 8
 
         def propose(proposer: sampfx.Proposer, size: int) -> int:
-            return len([found.to_coco() for found in proposer.map(files, batch_size=size)])
+            some = files[:size] if self.dry_run else files * size
+            return len([found.to_coco() for found in proposer.map(some, batch_size=size)])
 
         for top in (20,) if self.dry_run else (100, 1000):
             proposer = sampfx.Proposer(config, self.weights, top=top, device=str(self.device))
@@ -152,10 +163,18 @@ class Check:
             return size
 
         yield from self._timed("Training all heads", step)
+        if not self.dry_run:
+            start = time.perf_counter()
+            step(BATCH_SIZE)
+            seconds = time.perf_counter() - start
+            with torch.profiler.profile(activities=[ProfilerActivity.CUDA]) as profile:
+                step(BATCH_SIZE)
+            busy = sum(item.self_device_time_total for item in profile.key_averages()) / 1e6
+            yield "Share of that step in which the GPU is busy", f"{busy / seconds:.0%}", None
 
     def _timed(self, name: str, work: Callable[[int], int]) -> Iterator[Row]:
         """`work` takes a batch size, and returns how many images it has done."""
-        for size in (1, 8):
+        for size in (1, 2 if self.dry_run else BATCH_SIZE):
             rates = []
             if not self.dry_run:
                 torch.cuda.reset_peak_memory_stats()
@@ -190,8 +209,9 @@ def main() -> None:
 
         write(f"{name}, torch {torch.__version__}, {kernel} the pooling kernel\n")
         write("| Check | Result | Passes |\n|---|---|---|")
-        for part in (check.agreement, check.amp, check.testing, check.training):
-            for what, value, passes in part():
+        parts = *map(check.agreement, (False, True)), check.amp(), check.testing(), check.training()
+        for part in parts:
+            for what, value, passes in part:
                 verdicts.append("" if passes is None else "yes" if passes else "**no**")
                 write(f"| {what} | {value} | {verdicts[-1]} |")
     sys.exit("**no**" in verdicts)

@@ -1,6 +1,6 @@
 # The shipped weights: the first blocks of an ImageNet ResNet-18 under a narrow step-wise decoder
-# that predicts the distances itself. Twenty minutes on one core that has bfloat16.
-_base_ = "./deepfh_8e_lvis.py"
+# that predicts the distances itself.
+_base_ = ["./deepfh_8e_lvis.py", "../_base_/datasets/taught_sets.py"]
 
 model = dict(
     network=dict(blocks=(1, 1, 1), norm="batch", decoder="stepwise", distance="learned"),
@@ -14,20 +14,20 @@ model = dict(
 )
 
 bsds_root = "{{$SAMPFX_BSDS_ROOT:data/bsds500}}"
-train_pipeline = [
-    dict(type="LoadSegmentation"),
-    dict(type="RandomBoundaryCrop", size=208, ratio_range=(0.6, 1.1)),
+crop = [
+    dict(type="RandomBoundaryCrop", size=224, ratio_range=(0.6, 1.1)),
+    dict(type="RandomBoundaryCrop", size=224, ratio_range=(0.6, 1.1), rotate=True),
+]
+augmentation = [
+    dict(type="RandomChoice", transforms=crop),
     dict(type="YOLOXHSVRandomAug"),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackDetInputs", meta_keys=("img_shape",)),
 ]
-coco = dict(
-    type="SegmentationDataset",
-    data_root=_base_.data_root,
-    ann_file="annotations/train.json",
-    data_prefix=dict(img="train"),
-    pipeline=train_pipeline,
-)
+train_pipeline = [dict(type="LoadSegmentation"), *augmentation]
+painted = [*_base_.loading_steps, dict(type="PaintObjects", min_weight=0.3), *augmentation]
+taught = dict(_base_.photographs, pipeline=painted)
+trained_on = [*_base_.trained_on[:-1], "48 training images of BSDS500, with their segmentations"]
 bsds = dict(
     type="SegmentationDataset",
     data_root=bsds_root,
@@ -38,12 +38,13 @@ bsds = dict(
 )
 train_dataloader = dict(
     _delete_=True,
-    batch_size=5,
-    num_workers=0,
+    batch_size=16,
+    num_workers=3,
     sampler=dict(type="InfiniteSampler", shuffle=True),
     dataset=dict(
         type="mmengine.ConcatDataset",
-        datasets=[coco, dict(type="RepeatDataset", times=8, dataset=bsds)],
+        datasets=[taught, dict(type="RepeatDataset", times=16, dataset=bsds)],
+        ignore_keys=["palette"],
     ),
 )
 val_dataloader = val_evaluator = val_cfg = None
@@ -60,7 +61,7 @@ optim_wrapper = dict(
 )
 param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.05, end=100),
-    dict(type="LinearLR", by_epoch=False, start_factor=1.0, end_factor=0.01, begin=1000, end=steps),
+    dict(type="LinearLR", by_epoch=False, start_factor=1.0, end_factor=0.01, begin=1500, end=steps),
 ]
 default_hooks = dict(checkpoint=dict(by_epoch=False, interval=1000))
 log_processor = dict(by_epoch=False, window_size=100)

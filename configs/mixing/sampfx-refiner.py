@@ -3,7 +3,7 @@ _base_ = "./sampfx-refiner_coarse_coco-subset.py"
 
 model = dict(coarse_only=False, refinement_only=True)
 
-load_from = _base_.work_dirs + "/sampfx-refiner_coarse_coco-subset/iter_3500.pth"
+load_from = _base_.work_dirs + "/sampfx-refiner_coarse.safetensors"
 
 steps = 500
 train_cfg = dict(max_iters=steps)

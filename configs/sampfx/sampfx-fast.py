@@ -1,15 +1,16 @@
-# The real-time model: the default one's heads learn to do with a smaller input, two thirds of the
-# encoder's blocks and no refinement.
-# tools/train_default_model.sh also gives it the default model's whole-image head to start from.
+# The real-time model: the default one's heads on a smaller input and two thirds of the encoder's
+# blocks, without refinement. It trains from nothing, on one GPU.
 _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 
 model = dict(
-    backbone=dict(backbone=dict(blocks=8)),
-    neck=dict(in_channels=[32, 64, 256]),
-    whole_head=dict(type="WholeImageHead", in_channels=[32, 64, 256], masks=12, min_side=36),
+    backbone=dict(backbone=dict(blocks=8), cache_dir=None),
+    neck=dict(in_channels=[32, 64, 256], blocks=[1, 1, 2, 1]),
+    whole_head=dict(
+        type="WholeImageHead", in_channels=[32, 64, 256], channels=96, masks=12, min_side=36
+    ),
     window_head=dict(
         mask_size=30,
-        sampler=dict(positives=32, best=12, others=4, prompts=3, alternatives=0),
+        sampler=dict(positives=48, best=20, others=8, prompts=3, alternatives=0),
         novelty=0.25,
         attention_power=0.5,
     ),
@@ -22,21 +23,21 @@ model = dict(
     ),
 )
 
-load_from = _base_.work_dirs + "/sampfx-tiny_coarse_coco-subset/iter_10500.pth"
+train_dataloader = dict(
+    _base_.collage_loader,
+    num_workers=3,
+    dataset=dict(_base_.collages, size=(512, 384), cells=[1, 1, 1, 1, 2], max_zoom=2.5),
+)
 small = dict(type="Resize", scale=(512, 512), keep_ratio=True)
-flip = dict(type="Repeatable", transforms=[dict(type="RandomFlip", prob=0.5)], outcomes=1)
-train_pipeline = [*_base_.loading_steps, small, flip, _base_.packing_step]
 test_pipeline = [_base_.test_pipeline[0], small, _base_.test_pipeline[2]]
-small_photographs = [
-    dict(part, pipeline=train_pipeline) for part in (_base_.photographs, _base_.labelled)
-]
-train_dataloader = dict(dataset=dict(datasets=[*small_photographs, _base_.scenes]))
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
-steps = 6000
+steps = 5000
 train_cfg = dict(max_iters=steps, val_interval=steps)
-optim_wrapper = dict(optimizer=dict(lr=2e-3))
+optim_wrapper = dict(optimizer=dict(lr=4e-3), accumulative_counts=1)
 param_scheduler = [
-    dict(type="LinearLR", by_epoch=False, start_factor=0.1, end=60),
-    dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.01, begin=1500, end=steps),
+    dict(type="LinearLR", by_epoch=False, start_factor=0.05, end=80),
+    dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.005, begin=900, end=steps),
 ]
+auto_scale_lr = dict(enable=False, base_batch_size=16)
+default_hooks = dict(checkpoint=dict(interval=500))

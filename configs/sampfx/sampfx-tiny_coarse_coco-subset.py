@@ -1,4 +1,4 @@
-# Step 1 of the default model: the pyramid, the SOAM and the window head.
+# The default model's pyramid, SOAM and window head alone, trained on one core.
 _base_ = [
     "../_base_/models/sampfx.py",
     "../_base_/datasets/taught_photographs.py",
@@ -6,12 +6,6 @@ _base_ = [
 ]
 
 train_dataloader = dict(dataset=dict(_base_.everything, _delete_=True))
-trained_on = [
-    "626 photographs of COCO's train2017, with their masks",
-    "1,973 photographs of PASCAL VOC 2012, OSIE and ImageNet",
-    "masks on all of them, model-labelled by SAM 2.1-tiny and DETR",
-    "500 drawn scenes",
-]
 
 steps = 19500
 train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=steps)

@@ -12,7 +12,7 @@ model = dict(
     refinement_only=True,
     window_head=dict(sampler=dict(positives=64, near_misses=0, background=0)),
 )
-load_from = _base_.work_dirs + "/attentionmask-r34_coarse_coco-subset/iter_10000.pth"
+load_from = _base_.work_dirs + "/attentionmask-r34_coarse.safetensors"
 train_dataloader = dict(
     dataset=dict(pipeline=[*_base_.train_pipeline[:2], _base_.large, _base_.train_pipeline[3]])
 )

@@ -9,7 +9,7 @@ from itertools import chain, islice
 from typing import Any, TypeVar
 
 from sampfx.errors import ImageError
-from sampfx.ops.threads import map_ahead, thread_count
+from sampfx.ops.threads import limit_threads, map_ahead, thread_count
 from sampfx.runs.memory import within_memory
 
 Result = TypeVar("Result")
@@ -79,7 +79,7 @@ def in_batches(
     threads, span = min(thread_count(), size), 2 * size
     with (
         closing(map_ahead(attempt, loads, threads, span)) as loaded,
-        ThreadPoolExecutor(threads) as pool,
+        ThreadPoolExecutor(threads, initializer=partial(limit_threads, 1)) as pool,
     ):
         finishing: list[Outcome[Result]] = []
         while chunk := list(islice(loaded, span)):

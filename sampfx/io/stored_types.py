@@ -14,7 +14,7 @@ from sampfx.errors import InputError
 _DETECTOR = "backbone neck train_cfg test_cfg data_preprocessor"
 _TWO_STAGES = f"{_DETECTOR} rpn_head roi_head"
 _ATTENTION_MASK = f"""{_DETECTOR} levels soam_head window_head outline_head classifier
-    mixed_precision whole_head whole_head_only"""
+    mixed_precision whole_head"""
 _REFINED = f"{_ATTENTION_MASK} superpixels superpixel_maps refinement_head refinement_only"
 _RESNET = """depth in_channels stem_channels base_channels num_stages strides dilations out_indices
     style deep_stem avg_down frozen_stages norm_cfg norm_eval with_cp zero_init_residual

@@ -1,4 +1,4 @@
-"""Between the host's arrays and a device's tensors. Each copy makes the host wait for a GPU."""
+"""Between the host's arrays and a device's tensors. A download makes the host wait for a GPU."""
 
 from collections.abc import Mapping
 
@@ -15,7 +15,8 @@ def upload(array: np.ndarray, like: Tensor, rough: bool = False) -> Tensor:
     is_integer = array.dtype.kind in "iu"
     wide, narrow = ("int64", "int32") if is_integer else ("float32", "float16")
     sent = narrow if (is_integer or rough) and not like.is_cpu else wide
-    tensor = torch.from_numpy(np.require(array, sent, ["C", "W"])).to(like.device)
+    tensor = torch.from_numpy(np.require(array, sent, ["C", "W"]))
+    tensor = tensor.to(like.device, non_blocking=True)
     return tensor.long() if is_integer else tensor.float()
 
 

@@ -41,7 +41,8 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
     if workers <= 1:
         return [function(item) for item in items]
     # A pool of its own for each call is safe to nest and survives a fork.
-    with ThreadPoolExecutor(workers) as pool:
+    share = functools.partial(limit_threads, thread_count() // workers)
+    with ThreadPoolExecutor(workers, initializer=share) as pool:
         return list(pool.map(function, items))
 
 

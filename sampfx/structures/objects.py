@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from sampfx.ops.threads import thread_map
 from sampfx.structures.masks import CompactMasks
 
 # What a label says of its object, beside the mask. The last three are from 0 to 1.
@@ -101,7 +102,10 @@ class Samples:
     def shares(self, objects: Sequence[Objects], size: int) -> np.ndarray:
         """(N, size, size): how much of each cell of a window its object covers."""
         shares = np.empty((len(self), size, size), np.float32)
-        for image, item in enumerate(objects):
+
+        def fill(image: int) -> None:
             own = self.images == image
-            shares[own] = item.masks.sample(self.gt_indices[own], self.boxes[own], size)
+            shares[own] = objects[image].masks.sample(self.gt_indices[own], self.boxes[own], size)
+
+        thread_map(fill, range(len(objects)))
         return shares

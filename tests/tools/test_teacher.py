@@ -43,7 +43,7 @@ def test_finds_are_wholes_parts_or_background(tool):
     }
     (scores, kinds), masks = zip(*expected.values(), strict=True), filled(*expected)
     found = tool("prompts").Answers(masks, np.array(scores))
-    finds = tool("grade_objects").Finds(filled((20, 60, 100, 140)), found[:0], np.zeros(0), found)
+    finds = tool("grading").Finds(filled((20, 60, 100, 140)), found[:0], np.zeros(0), found)
 
     assert tuple(finds.kinds(tool("ground").spans_edge(masks))) == kinds
 
@@ -57,7 +57,7 @@ def test_a_patch_that_looks_like_the_ground_is_ground(tool, monkeypatch):
     maps = None, None, middle, torch.zeros(1, 4, 6, 6)
     view = tool("prompts").View(maps, (192, 192), np.ones(4))
 
-    learnt = ground.Ground([(view, filled(thing), filled(sky))])
+    learnt = ground.Ground(*(ground.draw_cells(view, filled(box)) for box in (thing, sky)))
 
     like_thing, like_sky = learnt.chances(view, filled((16, 128, 48, 160), (16, 64, 48, 96)))
     assert like_thing < 0.2 and like_sky > 0.8

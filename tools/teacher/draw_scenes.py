@@ -8,6 +8,8 @@ nothing but noise. Writes `scenes.json` and the folder `images`.
 import argparse
 import json
 from collections.abc import Callable
+from functools import partial
+from multiprocessing import Pool
 from pathlib import Path
 
 import cv2
@@ -143,22 +145,35 @@ def cut_out(annotations_file: Path) -> list[Sprite]:
     return found
 
 
+def write_scene(cutouts: list[Sprite], folder: Path, key: int) -> list[dict]:
+    """Write the image of this number, which is also its seed. Returns its masks as RLEs."""
+    random.bit_generator.state = np.random.PCG64(key).state
+    rgb, labels = scene(cutouts)
+    cv2.imwrite(str(folder / f"images/{key}.jpg"), rgb[..., ::-1])
+    return CompactMasks.from_dense(labels == np.setdiff1d(labels, 0)[:, None, None]).to_rles()
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("annotations", type=Path, help="a COCO file with the objects to cut out")
     parser.add_argument("output", type=Path, help="the folder to write")
-    parser.add_argument("--count", type=int, default=500, help="of scenes (default: 500)")
+    parser.add_argument("--count", type=int, default=1000, help="of scenes (default: 1000)")
+    parser.add_argument("--processes", type=int, default=1, help="(default: 1)")
     arguments = parser.parse_args()
     (arguments.output / "images").mkdir(parents=True, exist_ok=True)
-    cutouts, images, objects = cut_out(arguments.annotations), [], []
-    for key in range(arguments.count):
-        (rgb, labels), name = scene(cutouts), f"images/{key}.jpg"
-        cv2.imwrite(str(arguments.output / name), rgb[..., ::-1])
-        images.append({"id": key, "file_name": name, "width": SIDE, "height": SIDE})
-        numbers = np.setdiff1d(labels, 0)
-        for rle in CompactMasks.from_dense(labels == numbers[:, None, None]).to_rles():
-            ids = {"id": len(objects) + 1, "image_id": key, "category_id": 1}
-            objects.append({**ids, "segmentation": rle})
+    keys = range(arguments.count)
+    with Pool(arguments.processes) as pool:
+        drawn = pool.map(
+            partial(write_scene, cut_out(arguments.annotations), arguments.output), keys
+        )
+    images = [
+        {"id": n, "file_name": f"images/{n}.jpg", "width": SIDE, "height": SIDE} for n in keys
+    ]
+    masks = ((key, rle) for key in keys for rle in drawn[key])
+    objects = [
+        {"id": number, "image_id": key, "category_id": 1, "segmentation": rle}
+        for number, (key, rle) in enumerate(masks, 1)
+    ]
     listed = {"images": images, "annotations": objects, "categories": [{"id": 1, "name": "object"}]}
     with atomic_file(arguments.output / "scenes.json") as stream:
         stream.write(json.dumps(listed).encode())

@@ -4,8 +4,6 @@ A mask that spans the image along its edge is sky, wall or floor. A small classi
 encoder sees those, beside the named objects, and then also knows a tuft of grass or a far hill.
 """
 
-from collections.abc import Iterable
-
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -27,27 +25,26 @@ def spans_edge(masks: CompactMasks) -> np.ndarray:
     return (on_edge > 0.16) & (span > 0.4)
 
 
-class Ground:
-    """Learns from photographs, each given as its view, its named objects and its ground."""
+def draw_cells(view: View, masks: CompactMasks) -> np.ndarray:
+    """(any, C): the features of some cells of each mask."""
+    cells = _cells(view)
+    chosen = (_shares(view, masks) + 1e-9).multinomial(CELLS_PER_MASK, True)
+    return cells[chosen.ravel().to(cells.device)].half().cpu().numpy()
 
-    def __init__(self, examples: Iterable[tuple[View, CompactMasks, CompactMasks]]) -> None:
+
+class Ground:
+    """Learns from the cells of named objects and of the ground, as `draw_cells` gives them."""
+
+    def __init__(self, things: np.ndarray, ground: np.ndarray) -> None:
         torch.manual_seed(0)
-        drawn: tuple[list[Tensor], list[Tensor]] = [], []
-        for view, *kinds in examples:
-            cells = _cells(view)
-            for masks, own in zip(kinds, drawn, strict=True):
-                if len(masks):
-                    own.append(
-                        cells[_shares(view, masks).multinomial(CELLS_PER_MASK, True).ravel()]
-                    )
-        things, ground = (torch.cat(own) for own in drawn)
         first = nn.BatchNorm1d(things.shape[1]), nn.Dropout(0.2), nn.Linear(things.shape[1], 96)
         self.network = nn.Sequential(*first, nn.GELU(), nn.Linear(96, 1))
         optimiser = torch.optim.AdamW(self.network.parameters(), 2e-3, weight_decay=0.1)
         schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0.02, STEPS)
         wanted = torch.arange(2.0).repeat_interleave(128)[:, None]
         for _ in range(STEPS):
-            batch = torch.cat([x[torch.randint(len(x), (128,))] for x in (things, ground)])
+            drawn = [x[torch.randint(len(x), (128,)).numpy()] for x in (things, ground)]
+            batch = torch.from_numpy(np.concatenate(drawn)).float()
             optimiser.zero_grad()
             F.binary_cross_entropy_with_logits(self.network(batch), wanted).backward()
             optimiser.step()
@@ -58,13 +55,15 @@ class Ground:
     def chances(self, view: View, masks: CompactMasks) -> np.ndarray:
         """(N,) that each mask is a patch of the ground."""
         shares = _shares(view, masks)
-        return (shares @ self.network(_cells(view))[:, 0] / shares.sum(1)).sigmoid().numpy()
+        cells = _cells(view)
+        logits = self.network.to(cells.device)(cells)[:, 0].cpu()
+        return (shares @ logits / shares.sum(1)).sigmoid().numpy()
 
 
 def _cells(view: View) -> Tensor:
     """(P, C): the encoder's two coarsest maps, on the finer of their grids."""
     maps = view.maps[2], F.interpolate(view.maps[3], scale_factor=2.0)
-    return torch.cat(maps, 1)[0].flatten(1).T.float().cpu()
+    return torch.cat(maps, 1)[0].flatten(1).T.float()
 
 
 def _shares(view: View, masks: CompactMasks) -> Tensor:

@@ -4,13 +4,19 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+from torchvision.ops import nms
 
 from sampfx.models.backbones.sam2_decoder import STRIDE, Decoder
+from sampfx.models.transfers import upload
 from sampfx.ops.boxes import box_iou
+from sampfx.ops.window_sampling import constant
 from sampfx.structures.masks import CompactMasks
 
 WHOLE_FROM = 200  # pixels of the input. A longer box sees the whole view.
+CELL = 4  # pixels of the input
+SAME_BOX = 0.92  # IoU
 
 
 @dataclass(frozen=True)
@@ -45,17 +51,16 @@ def at_points(
     decoder: Decoder, view: View, points: np.ndarray, side: int, min_score: float
 ) -> Answers:
     """The three granularities at (N, 2) points, less those that their crop of `side` cuts off."""
-    prompts = torch.tensor(points * view.scale[:2], dtype=torch.float32)
-    crops, logits, ious = decoder(view.maps, prompts.to(view.maps[0].device), side)
+    prompts = upload(points * view.scale[:2], view.maps[0])
+    crops, logits, ious = decoder(view.maps, prompts, side)
     crops, logits = crops.repeat_interleave(3, 0), logits[:, 1:].flatten(0, 1)
-    likely = ious[:, 1:].flatten() > min_score
-    crops, logits, ious = crops[likely], logits[likely].float(), ious[:, 1:].flatten()[likely]
-    edges = logits[:, :, 0], logits[:, 0], logits[:, :, -1], logits[:, -1]
-    width, height = (STRIDE * length for length in view.maps[2].shape[:1:-1])
-    inner = crops != crops.new_tensor([0, 0, width, height])
-    cut = (torch.stack([edge.amax(1) > 0 for edge in edges], 1) & inner).any(1)
-    scores = ious * _stability(logits)
-    good = ~cut & (scores > min_score)
+    scores, boxes = ious[:, 1:].flatten() * _stability(logits), _boxes(logits > 0)
+    size = constant(view.maps[2].shape[:1:-1], crops) * STRIDE
+    boxes = boxes * CELL + crops[:, :2].repeat(1, 2)
+    cut = ((boxes == crops) & (crops != F.pad(size, (2, 0)))).any(1)
+    # Most points repeat an answer, and those need not travel to the host.
+    good = (~cut & (scores > min_score)).nonzero()[:, 0]
+    good = good[nms(boxes[good], scores[good], SAME_BOX)]
     return Answers(_paste(view, logits[good], crops[good]), scores[good].cpu().numpy())
 
 
@@ -73,11 +78,19 @@ def in_boxes(decoder: Decoder, view: View, boxes: np.ndarray) -> CompactMasks:
 
 
 def _stability(logits: Tensor) -> Tensor:
-    cells = logits.cpu().numpy()
-    sure, possible = (np.count_nonzero(cells > level, (1, 2)) for level in (1, -1))
-    return logits.new_tensor(sure / np.maximum(possible, 1))
+    sure, possible = ((logits > level).count_nonzero((1, 2)) for level in (1, -1))
+    return sure / possible.clamp(min=1)
+
+
+def _boxes(hard: Tensor) -> Tensor:
+    """(N, 4) xyxy in the cells of (N, rows, columns) masks."""
+    spans = hard.any(1).float(), hard.any(2).float()
+    ends = (span.shape[1] - span.flip(1).argmax(1) for span in spans)
+    return torch.stack([*(span.argmax(1) for span in spans), *ends], 1)
 
 
 def _paste(view: View, logits: Tensor, crops: Tensor) -> CompactMasks:
     windows = crops.cpu().numpy() / view.scale
-    return CompactMasks.paste(logits.cpu().numpy(), windows, *view.photo).despeckled(0.02, 1)
+    return CompactMasks.paste(logits.float().cpu().numpy(), windows, *view.photo).despeckled(
+        0.02, 1
+    )

@@ -9,18 +9,19 @@ from sampfx.models.backbones.sam2_decoder import Decoder
 from sampfx.superpixels.fh import fh_stack
 
 # The points of a grid see the whole view, and so find what is large.
-GRID_POINTS = 30
+GRID_POINTS = 64
 # A superpixel's middle is likelier on a small object than a grid's point, and the sky gets few.
 # For each count of superpixels: the side in tokens of the crop that their points see.
-CROPS = {100: 22, 480: 8}
-MIN_SCORE, MIN_AREA, MAX_OVERLAP = 0.3, 16, 0.75
+CROPS = {100: 64, 320: 20, 1000: 14}
+MIN_SCORE, MIN_AREA, MAX_OVERLAP = 0.45, 16, 0.75
 
 
-def search(decoder: Decoder, view: View, rgb: np.ndarray) -> Answers:
-    """Distinct masks of every granularity, best first."""
+def search(decoder: Decoder, view: View, zoomed: View, rgb: np.ndarray) -> Answers:
+    """Distinct masks of every granularity, best first. The finest points see the zoomed view."""
     parts = [at_points(decoder, view, _grid(*view.photo, GRID_POINTS), 64, MIN_SCORE)]
-    for labels, side in zip(fh_stack(rgb, [*CROPS]), CROPS.values(), strict=True):
-        parts.append(at_points(decoder, view, _middles(labels), side, MIN_SCORE))
+    stack = fh_stack(rgb, [*CROPS])
+    for labels, side, own in zip(stack, CROPS.values(), (view, view, zoomed), strict=True):
+        parts.append(at_points(decoder, own, _middles(labels), side, MIN_SCORE))
     found = Answers.cat(parts, view.photo)
     return found[found.masks.areas >= MIN_AREA].distinct(MAX_OVERLAP)
 

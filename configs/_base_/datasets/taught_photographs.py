@@ -1,14 +1,8 @@
-# The default model's training set, as tools/train_default_model.sh prepares it: labelled
-# photographs of train2017, unlabelled ones, a teacher's labels on both, and drawn scenes.
-_base_ = "./coco_subset.py"
+# The taught sets for one core: one image a step, in so few views that their features can be cached.
+_base_ = ["./coco_subset.py", "./taught_sets.py"]
 
 work_dirs = "{{$SAMPFX_WORK_DIRS:work_dirs}}"
-labels_root = work_dirs + "/labels"
 
-loading_steps = [
-    dict(type="LoadImageFromFile", imdecode_backend="sampfx"),
-    dict(type="LoadObjects"),
-]
 packing_step = dict(type="PackDetInputs")
 whole_view = dict(type="Resize", scale=(896, 896), keep_ratio=True)
 # From the whole photograph at half the size to a part of it at twice the size, often grey or faint.
@@ -28,27 +22,15 @@ other_view = [
 # The encoder runs once for each outcome. Without a feature cache, set `outcomes` to None.
 views = [[whole_view], [dict(type="Repeatable", transforms=other_view, outcomes=1)]]
 train_pipeline = [
-    *loading_steps,
+    *_base_.loading_steps,
     dict(type="RandomChoice", transforms=views, prob=[0.6, 0.4]),
     packing_step,
 ]
 test_pipeline = [_base_.test_pipeline[0], whole_view, _base_.test_pipeline[2]]
 
-photographs = dict(
-    type="ProposalDataset",
-    ann_file=labels_root + "/photographs.json",
-    fit_to_boxes=True,
-    model_outlines=labels_root + "/teacher/outlines.json",
-    model_labels=labels_root + "/model_labels.json",
-    pipeline=train_pipeline,
-)
-scenes = dict(
-    type="ProposalDataset",
-    ann_file=labels_root + "/scenes/scenes.json",
-    pipeline=[*loading_steps, packing_step],
-)
-# People's labels are the best, so their photographs come twice.
-labelled = dict(photographs, filter_cfg=dict(filter_empty_gt=True))
+photographs = dict(_base_.photographs, pipeline=train_pipeline)
+labelled = dict(_base_.labelled, pipeline=train_pipeline)
+scenes = dict(_base_.scenes, pipeline=[*_base_.loading_steps, packing_step])
 everything = dict(type="ConcatDataset", datasets=[photographs, labelled, scenes])
 
 train_dataloader = dict(

@@ -11,6 +11,8 @@ from torch import Tensor, nn
 
 from sampfx.ops.window_sampling import is_exporting
 
+MAX_WINDOWS = 65_535  # in one launch of a CUDA kernel
+
 
 class HieraBlock(nn.Module):
     """Projects only the image's own tokens: the padding of a window would give the bias anyway."""
@@ -79,8 +81,12 @@ def _pool(tokens: Tensor) -> Tensor:
 
 def _mix(query: Tensor, key: Tensor, value: Tensor, block: int = 400) -> Tensor:
     """Attention. On a CPU, products in blocks that fit the cache take a third of torch's time."""
-    if not query.is_cpu or is_exporting():
+    if is_exporting():
         return F.scaled_dot_product_attention(query, key, value)
+    if not query.is_cpu:
+        parts = zip(*(part.split(MAX_WINDOWS) for part in (query, key, value)), strict=True)
+        mixed = [F.scaled_dot_product_attention(*part) for part in parts]
+        return torch.cat(mixed) if len(mixed) > 1 else mixed[0]
     shape, query = query.shape, query * query.shape[-1] ** -0.5
     if shape[2] <= block:
         return (query @ key.mT).softmax(-1) @ value

@@ -1,4 +1,4 @@
-"""SAM 2.1's mask decoder, arranged for many prompts on a CPU.
+"""SAM 2.1's mask decoder, arranged for many prompts.
 
 A prompt has eight or nine tokens and an image thousands. Each projection is therefore folded into
 the prompt's side of the attention, and a prompt may see only a crop of the features.
@@ -18,10 +18,12 @@ from sampfx.io.weights import fetch_hub_file, open_safetensors
 from sampfx.models.precision import fast_dtype
 from sampfx.models.transfers import upload
 from sampfx.ops.boxes import sides
+from sampfx.ops.window_sampling import constant
 
 STRIDE, CANVAS, HEADS = 16, 1024, 8
 CROPS = (10, 14, 20, 28, 40, 64)  # sides in tokens
-TOKENS_AT_A_TIME = 6000
+# So many stay in a CPU's cache, and so many keep a GPU busy.
+CPU_TOKENS, GPU_TOKENS = 6000, 400_000
 # A mask is stable if it keeps this share of its area between two logits so far from 0.
 MIN_STABILITY, STABILITY_LOGIT = 0.98, 0.05
 
@@ -52,27 +54,30 @@ class Decoder:
         Returns:
             The crops as (N, 4) boxes, (N, 4, 4h, 4w) logits, and the (N, 4) IoUs that SAM expects.
         """
-        size = prompts.new_tensor(maps[2].shape[:1:-1])
-        extent, points = (
-            size.clamp(max=side or max(maps[2].shape[2:])),
-            prompts.unflatten(1, (-1, 2)),
-        )
+        lengths, points = maps[2].shape[:1:-1], prompts.unflatten(1, (-1, 2))
+        width, height = (min(length, side or length) for length in lengths)
+        size, extent = constant(lengths, prompts), constant((width, height), prompts)
         corners = (points.mean(1) / STRIDE - extent / 2).round().clamp(min=0).minimum(size - extent)
         crops = torch.cat([corners, corners + extent], 1)
         # Every crop lies in the middle of SAM's canvas, so that all share their positions.
         margin = ((CANVAS / STRIDE - extent) / 2).floor() if side else 0
         stretch = 1 if side else CANVAS / STRIDE / extent
-        width, height = extent.int().tolist()
-        axes = torch.meshgrid(torch.arange(width), torch.arange(height), indexing="xy")
-        cells = torch.stack(axes, -1).flatten(0, 1).to(size) + margin + 0.5
+        columns, rows = (torch.arange(length, device=size.device) for length in (width, height))
+        axes = torch.meshgrid(columns, rows, indexing="xy")
+        cells = torch.stack(axes, -1).flatten(0, 1) + margin + 0.5
         places = self._positions(STRIDE * cells * stretch)
         tokens = self._tokens((points + STRIDE * (margin - corners)[:, None]) * stretch)
         fine, middle, coarse = (item[0].permute(1, 2, 0).to(self.dtype) for item in maps[:3])
         coarse = coarse + self.weights["no_mask_embed.weight"] + self.weights["no_memory_embedding"]
-        parts, count = [], max(TOKENS_AT_A_TIME // len(places), 1)
+        parts, count = [], max((CPU_TOKENS if size.is_cpu else GPU_TOKENS) // len(places), 1)
         layers = _by_token(fine, 2), _by_token(middle, 1), coarse
-        for some, boxes in zip(tokens.split(count), crops.int().split(count), strict=True):
-            seen = [torch.stack([x[b:d, a:c] for a, b, c, d in boxes.tolist()]) for x in layers]
+        xs, ys = corners.long()[:, :, None, None].unbind(1)
+        sources = (ys + rows[:, None]) * coarse.shape[1] + xs + columns
+        for some, own in zip(tokens.split(count), sources.split(count), strict=True):
+            seen = [
+                x.flatten(0, 1).index_select(0, own.flatten()).unflatten(0, own.shape)
+                for x in layers
+            ]
             parts.append(self._decode(some, places, *seen))
         logits, ious = map(torch.cat, zip(*parts, strict=True))
         return STRIDE * crops, logits, ious.float()

@@ -63,7 +63,6 @@ class AttentionMask(ProposalStage, BaseDetector):
         soam_head: None makes every window a candidate, which is FastMask.
         outline_head: Redraws the large masks, as a first step of refinement.
         whole_head: Adds the masks of large objects, with the whole image as its window.
-        whole_head_only: Train nothing else, so that another process can train the rest.
         classifier: Gives every mask a class, and a score in the place of the window head's.
         train_cfg: `windows` that the SOAM proposes to the window head.
         test_cfg: See docs/components.md.
@@ -88,7 +87,6 @@ class AttentionMask(ProposalStage, BaseDetector):
         init_cfg: dict | None = None,
         classifier: dict | None = None,
         whole_head: dict | None = None,
-        whole_head_only: bool = False,
     ) -> None:
         super().__init__(data_preprocessor=data_preprocessor, init_cfg=init_cfg)
         if not levels or list(levels) != sorted(set(levels)):
@@ -106,7 +104,7 @@ class AttentionMask(ProposalStage, BaseDetector):
         widths = {"in_channels": self.neck.channels, "fine_channels": self.neck.fine_channels}
         self.outline_head = build_part(outline_head, **widths) if outline_head else None
         self.classifier = build_part(classifier) if classifier else None
-        self.whole_head, self.whole_head_only = None, whole_head_only
+        self.whole_head = None
         if whole_head:
             if not getattr(self.window_head, "object_scores", False):
                 raise InputError("a whole_head needs a window head with object_scores=True")
@@ -114,9 +112,6 @@ class AttentionMask(ProposalStage, BaseDetector):
                 raise InputError(f"a whole_head needs a pad_size_divisor of {CELL} or a multiple")
             size = self.window_head.mask_size
             self.whole_head = build_part(whole_head, levels=self.levels, mask_size=size)
-        if whole_head_only:
-            for part in self.children():
-                part.requires_grad_(part is self.whole_head)
         if self.test_cfg.get("alternatives") and not getattr(self.window_head, "kinds", False):
             raise InputError("test_cfg.alternatives needs a window head with kinds=True")
 
@@ -210,8 +205,6 @@ class AttentionMask(ProposalStage, BaseDetector):
         with self.autocast(batch_inputs):
             stages = self._stages(batch_inputs, batch_data_samples)
             losses = self.whole_head.loss(stages, objects) if self.whole_head else {}
-            if self.whole_head_only:
-                return losses
             pyramid, count = self.neck(stages), self.train_cfg.windows
             found, positives = self.proposal_loss(pyramid, self.attend(pyramid), objects, count)
             if self.whole_head is not None and self.outline_head is not None:

@@ -20,6 +20,7 @@ from sampfx.models.soams.base import Attention, BaseSOAMHead
 from sampfx.models.transfers import upload
 from sampfx.ops.box_suppression import surviving_boxes
 from sampfx.ops.boxes import centres, sides
+from sampfx.ops.threads import thread_map
 from sampfx.structures.objects import Objects
 from sampfx.structures.windows import (
     WINDOW_CELLS,
@@ -115,7 +116,8 @@ class AdaptiveSOAMHead(BaseSOAMHead):
     ) -> dict[str, Tensor]:
         known = torch.cat([attention.cells, attention.boxes, attention.logits[:, 1:].sigmoid()], 1)
         cells = np.split(known.detach().cpu().numpy(), len(objects))
-        parts = zip(*map(self._targets, cells, objects), strict=True)
+        found = thread_map(lambda n: self._targets(cells[n], objects[n]), range(len(objects)))
+        parts = zip(*found, strict=True)
         dense, is_positive, sparse = map(np.concatenate, parts)
         targets, weights = upload(dense.reshape(-1, 2), known).chunk(2, 1)
         boxes = attention.boxes[upload(np.flatnonzero(is_positive), known)]

@@ -23,6 +23,7 @@ from sampfx.models.whole_heads.cell_targets import CellTargets
 from sampfx.models.window_heads.base import Positives
 from sampfx.models.window_heads.dynamic_head import DICE_LOSS
 from sampfx.ops.boxes import centres, sides
+from sampfx.ops.threads import thread_map
 from sampfx.ops.window_sampling import constant
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.objects import Objects, Samples
@@ -94,28 +95,33 @@ class WholeImageHead(BaseModule):
 
     def loss(self, stages: Sequence[Tensor], objects: Sequence[Objects]) -> dict[str, Tensor]:
         cells = self.network(stages)
-        rows = zip(*(item.split(1) for item in vars(cells).values()), strict=True)
-        parts = [self._loss(Cells(*row), own) for row, own in zip(rows, objects, strict=True)]
-        return {name: torch.stack([part[name] for part in parts]).mean() for name in parts[0]}
+        rows, columns = cells.keys.shape[1:3]
+        targets = CellTargets.of(objects, rows, columns, self.min_side)
+        shares = upload(targets.shares, cells.keys, rough=True)
+        return self._mask_losses(cells, targets, shares) | self._quality_loss(
+            cells, targets, shares
+        )
 
     @torch.no_grad()
     def positives(self, stages: Sequence[Tensor], objects: Sequence[Objects]) -> Positives:
         """Its masks that lie on an object, from which the refinement learns to mend them."""
-        masks, parts, kept = self(stages), [], []
+        masks = self(stages)
         found = download({"boxes": masks.boxes, "logits": masks.logits, "scores": masks.scores})
-        for n, own in enumerate(objects):
-            index = np.arange(len(masks)).reshape(len(objects), -1)[n]
-            index = index[found["scores"][index] >= 0]
-            size = own.masks.height, own.masks.width
-            pasted = CompactMasks.paste(found["logits"][index], found["boxes"][index], *size)
+        images = np.arange(len(objects)).repeat(len(masks) // len(objects))
+
+        def match(image: int) -> np.ndarray:
+            own, truth = images == image, objects[image].masks
+            size = truth.height, truth.width
+            pasted = CompactMasks.paste(found["logits"][own], found["boxes"][own], *size)
             # A first column stands for no object.
-            ious = np.pad(pasted.iou(own.masks), ((0, 0), (1, 0)), constant_values=MIN_IOU)
-            gt_indices = ious.argmax(1) - 1
-            kept.append(index[gt_indices >= 0])
-            parts.append(
-                Samples.of(found["boxes"][kept[-1]], gt_indices[gt_indices >= 0], images=n)
+            return (
+                np.pad(pasted.iou(truth), ((0, 0), (1, 0)), constant_values=MIN_IOU).argmax(1) - 1
             )
-        return Positives(masks[upload(np.concatenate(kept), masks.boxes)], Samples.cat(parts))
+
+        gt_indices = np.concatenate(thread_map(match, range(len(objects))))
+        kept = np.flatnonzero((gt_indices >= 0) & (found["scores"] >= 0))
+        samples = Samples.of(found["boxes"], gt_indices, images=images)
+        return Positives(masks[upload(kept, masks.boxes)], samples[kept])
 
     def _vote(self, cells: Cells) -> tuple[Tensor, Tensor, Tensor]:
         """(B, K, D) kernels and (B, K, 3) qualities, each the mean of the cells that agree.
@@ -135,48 +141,43 @@ class WholeImageHead(BaseModule):
         votes = votes / (votes.sum(2, keepdim=True) + 1e-12)
         return votes @ cells.kernels, votes @ cells.qualities, (leading[best] > 0).view(batch, -1)
 
-    def _loss(self, cells: Cells, objects: Objects) -> dict[str, Tensor]:
-        """Of one image."""
-        rows, columns = cells.keys.shape[1:3]
-        targets = CellTargets.of(objects, rows, columns, self.min_side)
-        shares = upload(targets.shares, cells.keys)
-        return self._mask_losses(cells, targets, shares) | self._quality_loss(
-            cells, targets, shares
-        )
-
     def _mask_losses(self, cells: Cells, targets: CellTargets, shares: Tensor) -> dict[str, Tensor]:
         drawn = targets.draw(self.samples)
-        chosen, truth = upload(np.stack([drawn, targets.owners[drawn]]), shares)
-        logits, losses = cells.logits(cells.kernels[:, chosen])[0], {}
-        total = len(drawn) + 2  # so that an image with one small object outweighs no other
+        owners = np.take_along_axis(targets.owners, drawn, 1)
+        # So that an image with one small object outweighs no other.
+        weights = upload((owners > 0) / ((owners > 0).sum(1, keepdims=True) + 2), shares).flatten()
+        chosen, truth = upload(np.stack([drawn, owners]), shares)
+        kernels, rough = (
+            x.take_along_dim(chosen[..., None], 1) for x in (cells.kernels, cells.rough)
+        )
+        batch, losses = len(drawn), {}
         for name, found, wanted in (
-            ("loss_whole", logits.flatten(1), shares[truth].flatten(1)),
-            ("loss_rough", cells.rough[0, chosen], upload(targets.cell_shares, shares)[truth]),
+            ("loss_whole", cells.logits(kernels), shares),
+            ("loss_rough", rough, F.avg_pool2d(shares, CELL // KEY_STRIDE)),
         ):
-            errors = self.loss_mask(found, wanted, avg_factor=total * wanted.shape[1])
-            losses[name] = self.loss_dice(found, wanted, avg_factor=total) + errors
+            found, wanted = found.flatten(0, 1).flatten(1), wanted.flatten(1)[truth.flatten()]
+            errors = self.loss_mask(
+                found, wanted, weights[:, None], avg_factor=batch * wanted.shape[1]
+            )
+            losses[name] = self.loss_dice(found, wanted, weights, avg_factor=batch) + errors
         return losses
 
     def _quality_loss(
         self, cells: Cells, targets: CellTargets, shares: Tensor
     ) -> dict[str, Tensor]:
         """Every cell learns what its own mask is worth. On the background that is nothing."""
-        owned, qualities = np.flatnonzero(targets.owners >= 0), cells.qualities[0]
-        rows, truth = upload(np.stack([owned, targets.owners[owned]]), shares)
         with torch.no_grad():
-            hard = (cells.logits(cells.kernels[:, rows], 2 * KEY_STRIDE)[0] > 0).flatten(1).float()
-            exact = (F.avg_pool2d(shares[:, None], 2) > 0.5).flatten(1).float()[truth]
-            shared = (hard * exact).sum(1)
-            ious = shared / (hard.sum(1) + exact.sum(1) - shared).clamp(min=1)
-        factors = upload(quality_factors(targets.grades[targets.owners[owned]]), shares)
-        wanted = torch.zeros_like(qualities)
-        wanted[rows] = recall_gains(ious)[:, None] * factors
-        known = upload(targets.known, shares)[:, None].expand_as(wanted)
+            hard = cells.logits(cells.kernels, 2 * KEY_STRIDE).flatten(2) > 0
+            exact = (F.avg_pool2d(shares, 2) > 0.5).flatten(1)[upload(targets.owners, shares)]
+            ious = (hard & exact).sum(2) / (hard | exact).sum(2).clamp(min=1)
+        factors = upload(quality_factors(targets.grades)[targets.owners], shares)
+        wanted = (recall_gains(ious)[..., None] * factors).flatten(0, 1)
+        known = upload(targets.known.reshape(-1, 1), shares)
         return {
             "loss_whole_quality": self.loss_quality(
-                qualities, wanted, known, avg_factor=len(wanted)
+                cells.qualities.flatten(0, 1), wanted, known, avg_factor=len(wanted)
             ),
-            "whole_iou": ious.sum() / max(len(owned), 1),
+            "whole_iou": ious.sum() / max(np.count_nonzero(targets.owners), 1),
         }
 
 

@@ -266,17 +266,6 @@ def test_a_result_holds_no_pixels_and_a_model_can_be_pickled(quick_model, shapes
     assert set(sample.keys()) == {"gt_instances", "ignored_instances", "pred_instances"}
 
 
-def test_whole_head_only_trains_nothing_else(quick_model, shapes_batch):
-    changes = {
-        "window_head": {"_delete_": True, "type": "DynamicWindowHead", "object_scores": True}
-    }
-    changes["whole_head_only"] = True
-    model = quick_model("attentionmask", **WHOLE_IMAGE, **changes)
-    train_loss(model, shapes_batch((96, 130))).backward()
-    trained = {name.split(".")[0] for name, p in model.named_parameters() if p.grad is not None}
-    assert trained == {"whole_head"}
-
-
 @pytest.mark.parametrize(
     ("field", "value"),
     [("window_head.object_scores", False), ("data_preprocessor.pad_size_divisor", 8)],

@@ -71,8 +71,8 @@ def test_a_kernel_ends_in_a_bowl_around_its_cell():
 
 def test_a_thing_upon_another_owns_its_cells_and_a_grazed_cell_is_background():
     shares = np.array([[1, 1, 1, 0.2], [0, 0.9, 0.1, 0]])
-    assert _owners(shares, np.array([90_000, 2_000]), np.ones(2)).tolist() == [0, 1, 0, -1]
-    assert _owners(shares[:0], np.zeros(0), np.zeros(0)).tolist() == [-1] * 4
+    assert _owners(shares, np.array([90_000, 2_000]), np.ones(2)).tolist() == [1, 2, 1, 0]
+    assert _owners(shares[:0], np.zeros(0), np.zeros(0)).tolist() == [0] * 4
 
 
 @pytest.mark.parametrize("box", [(16, 8, 80, 40), (0, 0, WIDTH, HEIGHT), (184, 64, WIDTH, HEIGHT)])

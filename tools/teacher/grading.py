@@ -1,0 +1,94 @@
+"""Say what each of the teacher's finds is.
+
+A label is a named object, another whole object, a part or a patch of background. Its score says how
+sure that is. What repeats a labelled object is left out.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from ground import spans_edge
+from prompts import Answers
+
+from sampfx.datasets.label_sources import BACKGROUND, NAMED, PART
+from sampfx.io.annotations import AnnotatedImage
+from sampfx.structures.masks import CompactMasks
+
+MAX_OVERLAP, MIN_AREA, MIN_SCORE = 0.65, 16, 0.1
+# The scores that mean nothing, and certainty.
+DETECTOR_SCORES, SAM_SCORES = (0.6, 0.95), (0.33, 0.87)
+# COCO's beds and tables. What lies on them is no part of them.
+SURFACES = 65, 67
+# A mask under this share of another lies upon it, and is no part of it.
+UPON = 0.03
+
+
+@dataclass(frozen=True)
+class Finds:
+    """What is new and sure enough in a photograph, with scores from 0 to 1.
+
+    Attributes:
+        named: The labelled and the surely detected objects, without the surfaces.
+        is_surface: For each of the detected.
+    """
+
+    named: CompactMasks
+    detected: Answers
+    is_surface: np.ndarray
+    found: Answers
+
+    @classmethod
+    def of(
+        cls, image: AnnotatedImage, detected: Answers, categories: np.ndarray, found: Answers
+    ) -> "Finds":
+        labelled = image.masks()
+        detected, kept = _distinct(detected, DETECTOR_SCORES, labelled)
+        found, _ = _distinct(found, SAM_SCORES, CompactMasks.cat([labelled, detected.masks]))
+        is_surface = np.isin(categories[kept], SURFACES)
+        things = labelled[~np.isin([item.category_id for item in image.objects], SURFACES)]
+        named = CompactMasks.cat([things, detected.masks[~is_surface & (detected.scores > 0.5)]])
+        return cls(named, detected, is_surface, found)
+
+    @property
+    def apart(self) -> np.ndarray:
+        """For each of the found: it is no part of a named object, nor a clump that holds one."""
+        masks = self.found.masks
+        return masks.intersections(self.named).sum(1) < 0.25 * masks.areas
+
+    def examples(self) -> tuple[CompactMasks, CompactMasks]:
+        """Sure objects, and sure ground."""
+        return self.named, self.found.masks[self.apart & spans_edge(self.found.masks)]
+
+    def kinds(self, is_ground: np.ndarray) -> list[str]:
+        """Of the detected and then of the found, given which of the found look like ground."""
+        masks, scores, apart = self.found.masks, self.found.scores, self.apart
+        kinds = np.where(is_ground & apart, BACKGROUND, PART).astype(object)
+        pixels, areas, left = masks.intersections(masks), masks.areas, apart & ~is_ground
+        # SAM is surest of small and crisp parts, so their wholes need a head start.
+        for n in np.argsort(-scores * areas**0.1):
+            if left[n] and not _is_clump(n, pixels, scores, left):
+                kinds[n] = "object"
+                smaller, larger = np.minimum(areas, areas[n]), np.maximum(areas, areas[n])
+                left &= (pixels[n] < 0.3 * smaller) | (smaller < UPON * larger)
+        return [*np.where(self.is_surface, PART, NAMED).tolist(), *kinds]
+
+
+def _is_clump(n: int, pixels: np.ndarray, scores: np.ndarray, left: np.ndarray) -> bool:
+    """Whether separate masks that SAM trusts more fill mask n, as apples fill their heap."""
+    areas, members = pixels.diagonal(), []
+    inside = left & (pixels[n] > 0.8 * areas) & (areas < 0.65 * areas[n]) & (scores > scores[n])
+    for k in np.flatnonzero(inside):
+        if (pixels[k, members] < 0.2 * np.minimum(areas[k], areas[members])).all():
+            members.append(k)
+    return pixels[n, members].sum() > 0.75 * areas[n]
+
+
+def _distinct(
+    answers: Answers, limits: tuple[float, float], known: CompactMasks
+) -> tuple[Answers, np.ndarray]:
+    """The new masks with scores from 0 to 1, and their positions."""
+    masks, scores = answers.masks, np.interp(answers.scores, limits, (0, 1))
+    new = (masks.iou(known).max(1, initial=0) < MAX_OVERLAP) & (masks.areas >= MIN_AREA)
+    index = np.flatnonzero(new & (scores >= MIN_SCORE))
+    index = index[masks[index].nms(answers.scores[index], MAX_OVERLAP)]
+    return Answers(masks[index], scores[index]), index

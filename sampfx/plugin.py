@@ -19,5 +19,4 @@ with importing_libraries():
     import sampfx.upstream.checkpoint_schemes
     import sampfx.upstream.lvis_float
     import sampfx.upstream.process_group
-    import sampfx.upstream.safe_globals
     import sampfx.upstream.thin_images

@@ -14,7 +14,7 @@ import numpy as np
 
 from sampfx.errors import InputError
 from sampfx.ops.cover import best_covers
-from sampfx.ops.label_overlap import Overlaps, Regions, boundaries, overlaps
+from sampfx.ops.label_overlap import RegionOverlaps, Regions, boundaries, overlaps
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ def average(qualities: Sequence[Quality]) -> Quality:
 
 
 def _mean_best_iou(
-    pairs: Overlaps, areas: np.ndarray, object_areas: np.ndarray
+    pairs: RegionOverlaps, areas: np.ndarray, object_areas: np.ndarray
 ) -> tuple[float, int]:
     chosen = best_covers(pairs.inside, areas, pairs.offsets, object_areas)
     shared = np.add.reduceat(chosen * pairs.inside, pairs.offsets[:-1])

@@ -3,21 +3,17 @@
 Most show only in the file as a whole: COCO has crowds, slivers and odd areas too, but few.
 """
 
-from __future__ import annotations
-
 import logging
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from pycocotools import mask as coco_mask
 
 from sampfx.errors import InputError
+from sampfx.io.annotation_records import AnnotatedImage, AnnotatedObject, Annotations
 from sampfx.io.outlines import polygon_area, to_rle
-
-if TYPE_CHECKING:
-    from sampfx.io.annotations import AnnotatedImage, AnnotatedObject, Annotations
 
 logger = logging.getLogger(__name__)
 

@@ -11,8 +11,8 @@ from sampfx.errors import InputError
 from sampfx.io.atomic import atomic_file
 from sampfx.io.digests import digest
 from sampfx.io.images import PathLike
-from sampfx.io.json_files import map_json
 from sampfx.io.limits import MAX_ANNOTATIONS_GB
+from sampfx.io.text_files import map_json
 
 
 @dataclass

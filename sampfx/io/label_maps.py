@@ -23,7 +23,7 @@ SUFFIXES = (".png", ".csv", ".mat", ".tif", ".tiff")
 PNG_LABELS = 2**16
 
 
-class _Stored(NamedTuple):
+class _RawMap(NamedTuple):
     """A map as its file holds it: (H, W) or (H, W, C) samples, and any (N, 4) RGBA palette."""
 
     samples: np.ndarray
@@ -49,7 +49,7 @@ def read_instance_map(path: PathLike) -> np.ndarray:
     return labels
 
 
-def _read(path: PathLike) -> list[tuple[np.ndarray, _Stored]]:
+def _read(path: PathLike) -> list[tuple[np.ndarray, _RawMap]]:
     readers = {".png": _read_png, ".csv": _read_csv, ".mat": _read_bsds}
     readers |= {".tif": _read_tiff, ".tiff": _read_tiff}
     reader = readers.get(Path(path).suffix.lower())
@@ -95,22 +95,22 @@ def find_map(folder: PathLike, image: PathLike, suffixes: tuple[str, ...] = SUFF
     raise InputError(f"{folder}: no {image.stem}{' or '.join(suffixes)} for the image {image}")
 
 
-def _read_png(file: BinaryIO) -> list[_Stored]:
+def _read_png(file: BinaryIO) -> list[_RawMap]:
     with PngImageFile(file) as picture:
         check_size(picture.height, picture.width)
-        return [_Stored(np.asarray(picture), _palette(picture))]
+        return [_RawMap(np.asarray(picture), _palette(picture))]
 
 
-def _read_tiff(file: BinaryIO) -> list[_Stored]:
+def _read_tiff(file: BinaryIO) -> list[_RawMap]:
     if (samples := decode_tiff(file, as_stored=True)) is not None:
         if samples.shape[2] > 2 and samples.itemsize > 1:
             raise InputError("a label map has one band, or colours of 8 bits")
-        return [_Stored(samples)]
+        return [_RawMap(samples)]
     with Image.open(file, formats=["TIFF"]) as picture:
         samples = np.asarray(picture)
         # ImageJ saves an inverting table as "0 is white", and Pillow then inverts the values.
         is_inverted = picture.getexif().get(Tag.PhotometricInterpretation) == PHOTOMETRIC.MINISWHITE
-        return [_Stored(~samples if is_inverted else samples, _palette(picture))]
+        return [_RawMap(~samples if is_inverted else samples, _palette(picture))]
 
 
 def _palette(picture: Image.Image) -> np.ndarray | None:
@@ -121,18 +121,18 @@ def _palette(picture: Image.Image) -> np.ndarray | None:
     return np.asarray(indices.convert("RGBA"))[0]
 
 
-def _read_csv(file: BinaryIO) -> list[_Stored]:
+def _read_csv(file: BinaryIO) -> list[_RawMap]:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)  # an empty file is refused by its shape
         # With numpy's "#" for comments, a spreadsheet's #N/A would silently take its row away.
         layout: dict = {"delimiter": ",", "quotechar": '"', "comments": None}
-        return [_Stored(np.loadtxt(file.name, ndmin=2, encoding="utf-8-sig", **layout))]
+        return [_RawMap(np.loadtxt(file.name, ndmin=2, encoding="utf-8-sig", **layout))]
 
 
-def _read_bsds(file: BinaryIO) -> list[_Stored]:
+def _read_bsds(file: BinaryIO) -> list[_RawMap]:
     from scipy.io import loadmat  # slow to import
 
     cells = loadmat(file, variable_names=["groundTruth"]).get("groundTruth")
     if cells is None or not cells.size:
         raise InputError("it has no 'groundTruth', as the files of BSDS500 do")
-    return [_Stored(cell["Segmentation"][0, 0]) for cell in cells.ravel()]
+    return [_RawMap(cell["Segmentation"][0, 0]) for cell in cells.ravel()]

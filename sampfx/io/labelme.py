@@ -22,11 +22,11 @@ from sampfx.io.annotation_fields import box_corners, is_labelme
 from sampfx.io.conversion import Conversion
 from sampfx.io.image_search import find_images
 from sampfx.io.images import SUFFIXES, PathLike, naming_errors, read_image
-from sampfx.io.json_files import map_json, starts_an_object
 from sampfx.io.limits import MAX_ANNOTATIONS_GB, MAX_SIDE
 from sampfx.io.map_names import stem_of
 from sampfx.io.naming import natural_key
 from sampfx.io.outlines import Segmentation, read_polygons, to_rle
+from sampfx.io.text_files import map_json, starts_an_object
 from sampfx.structures.masks import CompactMasks
 
 logger = logging.getLogger(__name__)

@@ -19,12 +19,12 @@ from msgspec.structs import astuple, replace
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage
 from sampfx.io.digests import file_digest
-from sampfx.io.json_files import map_json
 from sampfx.io.ledger import Ledger
 from sampfx.io.limits import MAX_RESULTS_GB, MAX_SIDE, check_size
 from sampfx.io.outlines import read_polygons, to_rle
 from sampfx.io.pairing import ResultId
 from sampfx.io.result_writing import RESULTS_NAME, ResultShards, has_our_layout, joined_size
+from sampfx.io.text_files import map_json
 from sampfx.ops.boxes import are_shares, upright
 from sampfx.ops.rle import RleError, decode
 from sampfx.structures.masks import CompactMasks

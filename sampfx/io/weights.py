@@ -20,11 +20,10 @@ from sampfx.io.damage import breaks_off, check_intact, damaged
 from sampfx.io.migration import migrate
 from sampfx.io.versions import check_version
 from sampfx.resources import weights_folder
+from sampfx.upstream.safe_globals import READS_TRAINING_CHECKPOINTS, allow_training_logs, refusal
 
 FORMAT_VERSION = 2
 HUB_FOLDER_VARIABLE = "SAMPFX_HUB_DIR"
-# torch could not be told which further classes are harmless before 2.6.
-READS_TRAINING_CHECKPOINTS = torch.__version__ >= "2.6"
 SCHEMES = "hf://", "sampfx://"
 
 _HEADER_KEY = "sampfx"
@@ -149,8 +148,6 @@ def read_weights(path: PathLike, map_location: Any = "cpu") -> dict[str, Any]:
 
 def read_torch_file(path: PathLike, map_location: Any = "cpu") -> Any:
     """`torch.load` for tensors, plain values and mmengine's logs; anything else is refused."""
-    from sampfx.upstream.safe_globals import allow_training_logs
-
     allow_training_logs()
     try:
         file = Path(path).expanduser().open("rb")
@@ -166,20 +163,6 @@ def read_torch_file(path: PathLike, map_location: Any = "cpu") -> Any:
             raise
         except Exception as error:  # which one depends on the byte at which parsing fails
             raise InputError(f"{path} is truncated or is not a checkpoint") from error
-
-
-def refusal(path: PathLike, error: pickle.UnpicklingError) -> InputError:
-    """torch's own message is many lines long, and advises turning the protection off."""
-    if found := re.search(r"GLOBAL (\S+)", str(error)):
-        reason = f"it holds a pickled {found[1]}, which could run code"
-    elif READS_TRAINING_CHECKPOINTS:
-        reason = "it is not a checkpoint of tensors and plain values"
-    else:
-        reason = (
-            "it holds more than tensors, which needs torch 2.6. If you trust it, drop the "
-            "training's log with mmdet's tools/model_converters/publish_model.py"
-        )
-    return InputError(f"{path} is refused: {reason}")
 
 
 def _download(address: str, map_location: Any) -> Any:

@@ -15,7 +15,7 @@ LINE = 64  # Bytes that one prefetch brings.
 SEGMENT = np.dtype([("size", np.uint32), ("limit", np.float32)])
 
 
-class Graph(NamedTuple):
+class SortedGraph(NamedTuple):
     """N nodes, all connected, and E edges, lightest first.
 
     Indices are unsigned, which spares numba a test for negative ones at every step.
@@ -27,7 +27,7 @@ class Graph(NamedTuple):
     nodes: int
 
 
-def merge(graph: Graph, scale: float, min_size: float) -> np.ndarray:
+def merge(graph: SortedGraph, scale: float, min_size: float) -> np.ndarray:
     """Run FH: merge by its criterion, then absorb the segments that are too small.
 
     Args:
@@ -42,7 +42,7 @@ def merge(graph: Graph, scale: float, min_size: float) -> np.ndarray:
     return merge_to_sizes(graph, scale, [min_size])[0]
 
 
-def merge_to_sizes(graph: Graph, scale: float, min_sizes: Sequence[float]) -> np.ndarray:
+def merge_to_sizes(graph: SortedGraph, scale: float, min_sizes: Sequence[float]) -> np.ndarray:
     """`merge` for L minimum sizes, which share its first pass: (L, N)."""
     parent, segments = _forest(graph.nodes, 1, scale)
     refused = np.empty((2, len(graph.first)), np.uint32)
@@ -56,7 +56,9 @@ def merge_to_sizes(graph: Graph, scale: float, min_sizes: Sequence[float]) -> np
     return labels
 
 
-def coarsen(graph: Graph, labels: np.ndarray, counts: Sequence[int], contrast: float) -> np.ndarray:
+def coarsen(
+    graph: SortedGraph, labels: np.ndarray, counts: Sequence[int], contrast: float
+) -> np.ndarray:
     """Repeat FH's last step with a growing minimum size, and stop at exact numbers of segments.
 
     Args:

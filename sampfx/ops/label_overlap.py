@@ -40,7 +40,7 @@ class Regions(NamedTuple):
         )
 
 
-class Overlaps(NamedTuple):
+class RegionOverlaps(NamedTuple):
     """The P pairs of a region and a superpixel that share pixels, grouped by region."""
 
     superpixels: np.ndarray  #: (P,)
@@ -48,14 +48,16 @@ class Overlaps(NamedTuple):
     offsets: np.ndarray  #: (R + 1,)
 
 
-def overlaps(regions: Regions, labels: np.ndarray) -> Overlaps:
+def overlaps(regions: Regions, labels: np.ndarray) -> RegionOverlaps:
     """Count the pixels that each region shares with each superpixel of an (H, W) map from 0."""
     flat = np.array(labels, np.int32).ravel()
     if flat.min() < 0 or regions.stops.max(initial=0) > flat.size:
         raise ValueError("labels must not be negative, and must cover the regions")
     count = int(flat.max()) + 1
     room = int(np.minimum(regions.areas, count).sum())
-    return Overlaps(*_count(regions.starts, regions.stops, regions.offsets, flat, count, room))
+    return RegionOverlaps(
+        *_count(regions.starts, regions.stops, regions.offsets, flat, count, room)
+    )
 
 
 @njit(cache=True, nogil=True)

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 from numba import njit
 
-from sampfx.ops.graph_merge import Graph
+from sampfx.ops.graph_merge import SortedGraph
 
 NEIGHBOURS = ((0, 1), (1, 0), (1, 1), (1, -1))  # (dy, dx)
 BAND = 64  # Rows that `colour_distances` takes at a time, at least.
@@ -48,7 +48,7 @@ def colour_distances(image: np.ndarray, sigma: float, directions: int) -> np.nda
     return distances
 
 
-def sort_edges(weights: np.ndarray) -> Graph:
+def sort_edges(weights: np.ndarray) -> SortedGraph:
     """Make the graph whose nodes are the pixels, in raster order.
 
     Weights keep nine digits at 640x480 and seven at 24 megapixels. Ties go by direction, then
@@ -67,7 +67,7 @@ def sort_edges(weights: np.ndarray) -> Graph:
         run = slice(start, stop)
         keys[run].sort()
         _unpack_keys(keys[run], width, pixel_bits, first[run], second[run])
-    return Graph(first, second, keys.view(np.float64), height * width)
+    return SortedGraph(first, second, keys.view(np.float64), height * width)
 
 
 @njit(cache=True, nogil=True)

@@ -42,7 +42,7 @@ class WindowSampler:
             F.pad(item, (0, 0, 0, 0, 0, lack)) if (lack := channels - item.shape[1]) else item
             for item in maps
         ]
-        self.reader = (Table if maps[0].is_cpu and not is_exporting() else Sheet)(maps)
+        self.reader = (CellRows if maps[0].is_cpu and not is_exporting() else Sheet)(maps)
 
     def __call__(self, windows: Tensor, images: Tensor, levels: Tensor, size: int) -> Tensor:
         """Return (N, M, M, C) float32. No gradient flows to the windows."""
@@ -50,7 +50,7 @@ class WindowSampler:
         return self.reader.sample(cells, images, levels, size)
 
 
-class Table:
+class CellRows:
     """On a CPU: the cells of all maps are rows, which a kernel reads."""
 
     def __init__(self, maps: Sequence[Tensor]) -> None:

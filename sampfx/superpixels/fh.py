@@ -7,7 +7,7 @@ import numpy as np
 
 from sampfx.errors import InputError
 from sampfx.io.images import ImageLike, as_rgb
-from sampfx.ops.graph_merge import Graph, coarsen, merge, merge_to_sizes
+from sampfx.ops.graph_merge import SortedGraph, coarsen, merge, merge_to_sizes
 from sampfx.ops.pixel_graph import colour_distances, sort_edges
 from sampfx.ops.regions import connected_parts, fit_count
 from sampfx.ops.threads import thread_map
@@ -169,7 +169,7 @@ def segment_levels(
 
 def _blended_graph(
     scene: Scene, sigma: float, directions: int, alpha: float, affinities: np.ndarray | None
-) -> Graph:
+) -> SortedGraph:
     weights = colour_distances(scene.image, sigma, directions)
     if alpha and affinities is not None:
         weights *= 1 - alpha
@@ -177,7 +177,9 @@ def _blended_graph(
     return sort_edges(weights)
 
 
-def _run_levels(graph: Graph, levels: list[dict], members: list[int], maps: np.ndarray) -> None:
+def _run_levels(
+    graph: SortedGraph, levels: list[dict], members: list[int], maps: np.ndarray
+) -> None:
     def run(group: tuple[tuple, list[int]]) -> None:
         (scale,), indices = group
         labels = merge_to_sizes(graph, scale / 255, [levels[n]["min_sizes"] for n in indices])
@@ -187,7 +189,7 @@ def _run_levels(graph: Graph, levels: list[dict], members: list[int], maps: np.n
 
 
 def _reach_counts(
-    graph: Graph, image: np.ndarray, levels: list[dict], members: list[int], maps: np.ndarray
+    graph: SortedGraph, image: np.ndarray, levels: list[dict], members: list[int], maps: np.ndarray
 ) -> None:
     def run(group: tuple[tuple, list[int]]) -> None:
         (scale, contrast), indices = group

@@ -11,9 +11,8 @@ import mmengine.runner.checkpoint
 from mmengine.infer import BaseInferencer
 from mmengine.runner import Runner
 
-import sampfx.upstream.safe_globals  # noqa: F401
 from sampfx.errors import InputError
-from sampfx.io.weights import READS_TRAINING_CHECKPOINTS, refusal
+from sampfx.upstream.safe_globals import READS_TRAINING_CHECKPOINTS, allow_training_logs, refusal
 
 _load_url = mmengine.runner.checkpoint.load_url
 _load_checkpoint = Runner.load_checkpoint
@@ -42,6 +41,7 @@ def _init_model_of_config(self: Any, cfg: Any, weights: Any, *args: Any, **kwarg
     return _init_model(self, cfg, weights, *args, **kwargs)
 
 
+allow_training_logs()
 if READS_TRAINING_CHECKPOINTS:
     mmengine.runner.checkpoint.load_url = _load_tensors_from_url
 Runner.load_checkpoint = _load_without_config

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sampfx.ops.graph_merge import BATCH, GROWTH, Graph, coarsen, merge, merge_to_sizes
+from sampfx.ops.graph_merge import BATCH, GROWTH, SortedGraph, coarsen, merge, merge_to_sizes
 from sampfx.ops.pixel_graph import sort_edges
 
 
@@ -11,7 +11,7 @@ def random_graph(seed, nodes=None):
     nodes = nodes or int(rng.integers(2, 80))
     ends = np.r_[np.c_[: nodes - 1, 1:nodes], rng.integers(nodes, size=(2 * nodes, 2))]
     first, second = rng.permutation(ends).astype(np.uint32).T.copy()
-    return Graph(first, second, np.sort(rng.integers(32, size=len(ends))) / 32, nodes)
+    return SortedGraph(first, second, np.sort(rng.integers(32, size=len(ends))) / 32, nodes)
 
 
 def numbered(labels):

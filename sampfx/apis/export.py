@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sampfx.errors import InputError
 from sampfx.io.images import PathLike
-from sampfx.io.result_writing import RESULTS_NAME
+from sampfx.io.ledger import RESULTS_NAME
 from sampfx.runs.export.catalogue import read_catalogue
 from sampfx.runs.export.coco import write_coco
 from sampfx.runs.export.job import ExportSummary, Job

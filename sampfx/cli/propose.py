@@ -11,7 +11,7 @@ from sampfx.caller_state import without_optional_libraries
 from sampfx.cli.model_options import add_model_arguments
 from sampfx.cli.run_options import add_run_arguments, exit_status, start_run
 from sampfx.errors import InputError
-from sampfx.io.result_writing import PICTURES_FOLDER
+from sampfx.io.ledger import PICTURES_FOLDER
 from sampfx.runs.counts import COUNTS_NAME, count_table
 from sampfx.runs.propose import propose_files
 from sampfx.runs.sources import sources_in, sources_of

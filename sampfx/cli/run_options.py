@@ -3,7 +3,7 @@
 import argparse
 
 from sampfx.runs.ranks import LAUNCHERS, join_ranks
-from sampfx.runs.sharded_run import RunOptions, RunSummary
+from sampfx.runs.run import RunOptions, RunSummary
 
 
 def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:

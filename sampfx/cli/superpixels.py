@@ -4,16 +4,15 @@ import argparse
 import ast
 import json
 import math
+from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from sampfx.cli.file_options import add_crowds_argument
-from sampfx.cli.printing import print_error
-from sampfx.cli.run_options import add_overwrite_argument
+from sampfx.cli.run_options import add_overwrite_argument, exit_status
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import average
-from sampfx.runs.superpixels import PATH_PARAMETERS, SuperpixelRun
+from sampfx.runs.run import RunOptions
+from sampfx.runs.superpixels import PATH_PARAMETERS, segment_files
 from sampfx.superpixels import METHODS
 
 
@@ -73,30 +72,23 @@ def literal(text: str) -> Any:
 def run(args: argparse.Namespace) -> int:
     if args.json and args.annotations is None:
         raise InputError("--json prints the measures, which need --annotations")
-    job = SuperpixelRun(
+    summary, qualities = segment_files(
         args.paths,
-        args.out,
+        RunOptions(Path(args.out), args.overwrite, show_progress=True),
         args.method,
         args.count,
         dict(args.set),
         args.annotations,
         pictures=not args.no_pictures,
-        overwrite=args.overwrite,
         crowds_as=args.crowds_as,
     )
-    qualities, failures = [], 0
-    for outcome in tqdm(job, unit="image", disable=None):
-        if isinstance(outcome, InputError):
-            failures += 1
-            print_error(outcome)
-        elif outcome is not None:
-            qualities.append(outcome)
     scores = average(qualities).to_dict()
     if args.json:
         known = {name: None if math.isnan(value) else value for name, value in scores.items()}
         print(json.dumps(known | {"images": len(qualities)}))
     else:
-        print(f"wrote {len(job) - failures} of {len(job)} label maps to {args.out}")
+        done = len(summary.done)
+        print(f"wrote {done} of {done + len(summary.failures)} label maps to {args.out}")
         if qualities:
             print("  ".join(f"{name} {value:.4g}" for name, value in scores.items()))
-    return 2 if failures else 0
+    return exit_status(summary)

@@ -1,6 +1,7 @@
 """Files that are whole or absent, whatever stops the writing."""
 
 import os
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
@@ -11,6 +12,7 @@ from typing import BinaryIO
 from sampfx.io.digests import digest
 
 PARTIAL = ".partial"
+_PARTIAL_NAME = re.compile(r"\.[0-9a-f]{16}-[0-9a-f]{32}\.partial")
 
 # Opens a file that is to be whole or absent, as `atomic_file` does.
 Create = Callable[[Path], AbstractContextManager[BinaryIO]]
@@ -49,6 +51,13 @@ def remove_partials(paths: Iterable[str | os.PathLike]) -> None:
             for name in os.listdir(folder or "."):
                 if name.endswith(PARTIAL) and name.partition("-")[0] in wanted:
                     os.unlink(os.path.join(folder, name))
+
+
+def remove_partials_in(*folders: Path) -> None:
+    """Delete what killed processes left of any file in these folders. Nobody may be writing."""
+    for file in [file for folder in folders for file in folder.glob(f".*{PARTIAL}")]:
+        if _PARTIAL_NAME.fullmatch(file.name):
+            file.unlink()
 
 
 def _stem(name: str) -> str:

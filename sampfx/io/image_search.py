@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sampfx.errors import InputError
-from sampfx.io import ledger
 from sampfx.io.images import SUFFIXES, PathLike
+from sampfx.io.ledger import FOLDER, PICTURES_FOLDER, RESULTS_NAME, SHARDS_FOLDER, Ledger
 from sampfx.io.naming import natural_key, some_of
-from sampfx.io.result_writing import PICTURES_FOLDER, RESULTS_NAME
 
 logger = logging.getLogger(__name__)
 
@@ -88,9 +87,9 @@ def _walk(folder: Path, skipped: Path | None) -> Iterator[Path]:
         logger.warning("%s: passed over: %s", error.filename, error.strerror)
 
     for parent, subfolders, names in os.walk(folder, onerror=warn, followlinks=True):
-        if ledger.FOLDER in subfolders:
-            written.update(ledger.Ledger(parent).notes)
-        if RESULTS_NAME in names or "shards" in subfolders:
+        if FOLDER in subfolders:
+            written.update(Ledger(parent).notes)
+        if RESULTS_NAME in names or SHARDS_FOLDER in subfolders:
             seen.add(_real(Path(parent, PICTURES_FOLDER)))
         subfolders[:] = [n for n in sorted(subfolders, key=natural_key) if is_new(Path(parent, n))]
         pictures = set(filter(_PICTURE.fullmatch, names))

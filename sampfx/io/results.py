@@ -1,6 +1,6 @@
 """The one door for proposals in COCO's result format: a JSON list of records.
 
-`result_writing` writes them, and describes the folder of a run.
+`result_writing` writes them, and `shards` describes those of a run.
 """
 
 import math
@@ -19,11 +19,12 @@ from msgspec.structs import astuple, replace
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage
 from sampfx.io.digests import file_digest
-from sampfx.io.ledger import Ledger
+from sampfx.io.ledger import RESULTS_NAME, Ledger
 from sampfx.io.limits import MAX_RESULTS_GB, MAX_SIDE, check_size
 from sampfx.io.outlines import read_polygons, to_rle
 from sampfx.io.pairing import ResultId
-from sampfx.io.result_writing import RESULTS_NAME, ResultShards, has_our_layout, joined_size
+from sampfx.io.result_writing import has_our_layout
+from sampfx.io.shards import index_file, joined_size, read_index
 from sampfx.io.text_files import map_json
 from sampfx.ops.boxes import are_shares, upright
 from sampfx.ops.rle import RleError, decode
@@ -204,11 +205,11 @@ def find_origin(path: str | os.PathLike) -> Origin:
     file = path / RESULTS_NAME if path.is_dir() else path
     if file.name != RESULTS_NAME:
         return Origin([file], is_ours=has_our_layout(file))
-    shards, ledger = ResultShards(file.parent), Ledger(file.parent)
+    index, ledger = index_file(file.parent), Ledger(file.parent)
     note = ledger.current(file)
-    has_index = shards.index.is_file()
+    has_index = index.is_file()
     try:
-        planned = shards.planned() if has_index else []
+        planned = read_index(file.parent) if has_index else []
     except InputError:
         if not file.exists():
             raise
@@ -221,12 +222,10 @@ def find_origin(path: str | os.PathLike) -> Origin:
                 "done; run the same command again to go on"
             )
         return Origin(done, is_ours=True)
-    is_joined = note is not None and has_index and note.key == file_digest(shards.index)
+    is_joined = note is not None and has_index and note.key == file_digest(index)
     is_open = len(done) < len(planned) and not is_joined
     # An edit neither brings a missing photograph's results, nor moves the photographs.
-    notes = ledger.notes.get(file)
-    note = note or (notes[-1] if notes else None)
-    if note is None:  # as sampfx 0.1.0 left it
+    if (note := ledger.latest(file)) is None:  # of another tool, or of sampfx 0.1.0
         is_short = is_open and file.stat().st_size == joined_size(done)
         return Origin([file], (), (), has_our_layout(file), is_short, is_open and not is_short)
     # The shards of a long run say the same as their join, in far less memory.

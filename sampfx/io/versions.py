@@ -2,7 +2,15 @@
 
 import os
 
+import msgspec
+
 from sampfx.errors import InputError
+
+
+class Versioned(msgspec.Struct, gc=False):
+    """What is read first of a stored JSON object, since its other fields depend on it."""
+
+    version: int
 
 
 def check_version(path: str | os.PathLike, found: object, *readable: int) -> None:

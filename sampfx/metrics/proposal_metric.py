@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,9 +17,12 @@ from sampfx.evaluation.matches import ImageProposals
 from sampfx.evaluation.recall import BUDGETS, SIZE_RANGES, SizeRanges
 from sampfx.evaluation.scoring import ImageScore, Scorer
 from sampfx.io.annotations import AnnotatedImage, AnnotatedObject, CrowdsAs, Id, read_annotations
+from sampfx.io.atomic import atomic_file
+from sampfx.io.ledger import RESULTS_NAME, SHARDS_FOLDER
 from sampfx.io.outlines import to_rle
 from sampfx.io.pairing import Pairing
-from sampfx.io.result_writing import ResultShards, to_records
+from sampfx.io.result_writing import to_records, write_results
+from sampfx.io.shards import join_shards, shard_file
 from sampfx.ops.regions import resize_labels
 from sampfx.structures.masks import CompactMasks
 
@@ -64,10 +68,9 @@ class ProposalMetric(BaseMetric):
         ids = category_ids(annotations, seen) if annotations and seen is not None else None
         self.scorer = Scorer(budgets, size_ranges, relative, boundaries, seen=ids)
         self.ann_file = ann_file
-        self.shards = ResultShards(output_dir) if output_dir else None
-        if self.shards:
-            self.shards.folder.mkdir(parents=True, exist_ok=True)
-            self.shards.check()
+        self.output_dir = Path(output_dir) if output_dir else None
+        if self.output_dir:
+            self.output_dir.mkdir(parents=True, exist_ok=True)
         self.pairing = Pairing(annotations) if annotations else None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
@@ -84,14 +87,13 @@ class ProposalMetric(BaseMetric):
             # A new key each time, so that no shard of other weights can pass for this one.
             key = uuid.uuid4().hex
             self.results.append((key, self.scorer.score_image(proposals, resized)))
-            if self.shards:
+            if self.output_dir:
                 records = to_records(image.id, image.file_name, scores, masks, boxes)
-                self.shards.write(key, records)
+                write_results(shard_file(self.output_dir, key), [records])
 
     def compute_metrics(self, results: list[tuple[str, ImageScore]]) -> dict[str, float]:
-        if self.shards:
-            self.shards.plan(key for key, _ in results)
-            self.shards.merge(failed=0)
+        if self.output_dir:
+            _join(self.output_dir, [key for key, _ in results])
         self.figures = self.scorer.figures([score for _, score in results])
         return self.figures.summary()
 
@@ -109,6 +111,16 @@ class ProposalMetric(BaseMetric):
         height, width = sample["ori_shape"][:2]
         objects = [_as_object(instance, height, width) for instance in sample["instances"]]
         return AnnotatedImage(sample["img_id"], name, height, width, objects)
+
+
+def _join(out: Path, keys: list[str]) -> None:
+    shards = [shard_file(out, key) for key in keys]
+    with atomic_file(out / RESULTS_NAME) as file:
+        join_shards(shards, file)
+    for shard in shards:
+        shard.unlink()
+    with suppress(OSError):  # not empty
+        (out / SHARDS_FOLDER).rmdir()
 
 
 def _as_object(instance: dict, height: int, width: int) -> AnnotatedObject:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from sampfx.io.naming import as_text
 from sampfx.io.results import read_results
 from sampfx.io.tables import csv_bytes
-from sampfx.runs.sharded_run import RunSummary
+from sampfx.runs.run import RunSummary
 
 COUNTS_NAME = "counts.csv"
 

@@ -1,8 +1,8 @@
-"""The owner of an output folder: its lock, what was written there, and whether that is whole."""
+"""The one store of runs: a locked folder that knows what was written there, and from what."""
 
 import logging
 import os
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -10,30 +10,30 @@ from typing import BinaryIO
 from filelock import FileLock, Timeout
 
 from sampfx.errors import InputError
-from sampfx.io.atomic import atomic_file, remove_partials
-from sampfx.io.coverage import Coverage
+from sampfx.io.atomic import atomic_file, remove_partials, remove_partials_in
 from sampfx.io.images import PathLike
-from sampfx.io.ledger import FOLDER, Ledger, unfinished_mark
+from sampfx.io.ledger import CACHE_FOLDER, FOLDER, SHARDS_FOLDER, Ledger, unfinished_mark
+from sampfx.runs.folder_migration import migrate_notes
 from sampfx.runs.ranks import ALONE, Ranks
+from sampfx.runs.sources import Source
 
 logger = logging.getLogger(__name__)
 
 
 class OutputFolder:
-    """Enter it, `create` files, and `finish`. It is refused before anything is changed.
+    """Enter it, `create` the files that it does not have yet, and `finish`.
 
-    Commands may share a folder, one at a time, but no file.
+    A run is refused before anything is changed. Commands may share a folder, one at a time, but no
+    file. Results, shards, pictures, label maps and cached proposals are all kept in this way.
 
     Args:
         owner: The command. It replaces what it has written earlier, unless that was changed since.
-        files: Every file below `path` that the run may write.
+        files: Every file below `path` that the run may write, but for those of the hidden cache.
         inputs: Files that are never replaced or deleted.
-        overwrite: Replace any other of `files` too, and the results of other `subjects`.
-        recognise: Finds the files that this command wrote without notes, as sampfx 0.1.0 did, each
-            with its key if that is known.
-        subjects: The inputs that the run gives results for, each of which it then `covers`. It is
-            refused if that would cost the results which this command has there for others.
-        earlier_subjects: Finds those of a run that has not noted them.
+        overwrite: Replace any other of `files` too, and the results of other subjects.
+        subjects: The inputs that the run gives results for. It is refused if that would cost the
+            results which this command has there for others.
+        sources: Further subjects: the photographs, with the names that their results carry.
     """
 
     def __init__(
@@ -44,14 +44,12 @@ class OutputFolder:
         inputs: Iterable[PathLike] = (),
         overwrite: bool = False,
         ranks: Ranks = ALONE,
-        recognise: Callable[[], Mapping[Path, str]] = dict,
-        subjects: Collection[PathLike] = (),
-        earlier_subjects: Callable[[], Iterable[PathLike]] = list,
+        subjects: Iterable[PathLike] = (),
+        sources: Sequence[Source] = (),
     ) -> None:
         self.path, self.owner, self.files = Path(path), owner, files
         self.inputs, self.overwrite, self.ranks = inputs, overwrite, ranks
-        self.recognise, self.earlier_subjects = recognise, earlier_subjects
-        self.subjects, self.coverage = subjects, Coverage(path, owner)
+        self.subjects, self.sources = [*subjects, *(source.path for source in sources)], sources
         self.mark = unfinished_mark(path, owner)
 
     def __enter__(self) -> "OutputFolder":
@@ -71,75 +69,75 @@ class OutputFolder:
         return note is not None and (note.owner, note.key) == (self.owner, key)
 
     @contextmanager
-    def create(self, file: Path, **facts: object) -> Iterator[BinaryIO]:
-        """Open one of `files` as `atomic_file` does. `facts` are fields of its `Note`."""
+    def create(
+        self, file: Path, key: str = "", subjects: Iterable[PathLike] = (), **facts: object
+    ) -> Iterator[BinaryIO]:
+        """Open a file as `atomic_file` does.
+
+        Args:
+            key: A digest of whatever decides its content.
+            subjects: The inputs that it holds results for.
+            facts: Further fields of its `Note`.
+        """
         self.mark.parent.mkdir(exist_ok=True)
         self.mark.touch()
         with atomic_file(file) as stream:
             yield stream
             stream.flush()
+            facts |= {"key": key, "subjects": self.ledger.places(subjects)}
             note = self.ledger.describe(file, Path(stream.name), self.owner, **facts)
             self.ledger.append(file, note, self.ranks.index)
 
-    def covers(self, *subjects: PathLike) -> None:
-        """Note that the folder now holds results for these."""
-        self.coverage.add(subjects, self.ranks.index)
-
-    def finish(self, kept: Collection[Path], covered: Iterable[PathLike] = ()) -> None:
-        """Delete this command's other files. Only the first rank calls it, when all are done.
-
-        Args:
-            covered: The subjects that have results among the kept files.
-        """
+    def finish(self, kept: Collection[Path]) -> None:
+        """Delete this command's other files. Only the first rank calls it, when all are done."""
         if self.ranks.count > 1:
             self.ledger = Ledger(self.path)
-        stale = [file for file in self._owned().difference(kept) if os.path.lexists(file)]
+        stale = self.ledger.owned(self.owner).keys() - set(kept)
         remove_partials([*self.files, *stale])
+        remove_partials_in(self.path / CACHE_FOLDER, self.path / SHARDS_FOLDER)
         for file in sorted(stale):
-            note = self.ledger.current(file)
-            if note is None or _identity(file) in self._inputs:
+            is_changed = self.ledger.current(file) is None
+            if _identity(file) in self._inputs or (is_changed and not self.ledger.is_hidden(file)):
                 logger.warning("%s: kept from an earlier run, being changed or an input", file)
-            elif note.owner == self.owner:
-                file.unlink()
-                with suppress(OSError):  # not empty
-                    for parent in file.relative_to(self.path).parents[:-1]:
-                        (self.path / parent).rmdir()
+                continue
+            file.unlink()
+            with suppress(OSError):  # not empty
+                for parent in file.relative_to(self.path).parents[:-1]:
+                    (self.path / parent).rmdir()
         self.ledger.compact()
-        if self.subjects:
-            self.coverage.replace(covered)
         self.mark.unlink(missing_ok=True)
 
     def _claim(self, stack: ExitStack) -> None:
         stack.enter_context(_locked(self.path))
         self.ledger, self._inputs = Ledger(self.path), _identities(self.inputs)
-        earlier = {} if self._owned() else self.recognise()
-        earlier = {file: key for file, key in earlier.items() if file not in self.ledger.notes}
+        is_migrated = migrate_notes(self.ledger, self.owner, self.files, self.sources)
         for file in filter(os.path.lexists, self.files):
             _refuse_input(file, self._inputs)
-            if self.overwrite or file in earlier:
+            if self.overwrite:
                 continue
             if (note := self.ledger.current(file)) is None:
                 known = file in self.ledger.notes
                 raise _taken(file, "was changed after sampfx wrote it" if known else "exists")
             if note.owner != self.owner:
                 raise _taken(file, f"belongs to a run of `sampfx {note.owner}`")
-        if self.subjects:
-            self._refuse_loss(any(map(os.path.lexists, [*self._owned(), *earlier])))
-        for file, key in earlier.items():
-            self.ledger.append(file, self.ledger.describe(file, file, self.owner, key=key))
-
-    def _refuse_loss(self, has_outputs: bool) -> None:
-        if not has_outputs:
-            return self.coverage.clear()
-        if self.overwrite:
-            return
-        if lost := self.coverage.lost_to(self.subjects, self.earlier_subjects):
+        if not self.overwrite and (lost := self._lost_subjects()):
             others = f" and {len(lost) - 1} more" * (len(lost) > 1)
             raise _taken(self.path, f"holds results for {lost[0]}{others}, which this run lacks")
+        if is_migrated:
+            self.ledger.compact()
 
-    def _owned(self) -> set[Path]:
-        notes = self.ledger.notes.items()
-        return {file for file, some in notes if any(note.owner == self.owner for note in some)}
+    def _lost_subjects(self) -> list[str]:
+        """The inputs whose results this run would replace or delete.
+
+        A file that has been deleted since does not count if the run has any of the others. That is
+        the same set, from which the user has weeded it.
+        """
+        coming = {os.path.realpath(subject) for subject in self.subjects}
+        noted = self.ledger.subjects(self.owner)
+        left = [places for places in noted if coming.isdisjoint(places)]
+        if len(left) < len(noted):
+            left = [places for places in left if any(map(os.path.exists, places))]
+        return [whole for whole, _ in left]
 
 
 def claim_file(file: Path, inputs: Iterable[PathLike], overwrite: bool = False) -> None:

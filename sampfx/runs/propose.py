@@ -1,12 +1,10 @@
 """Run a `Proposer` over any number of files, in flat memory, and go on after an interruption."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
@@ -15,22 +13,17 @@ from PIL import Image
 from sampfx.errors import ImageError, InputError
 from sampfx.io.digests import digest
 from sampfx.io.images import PathLike, read_image
-from sampfx.io.result_writing import (
-    MAX_IMAGES_WITHOUT_SHARDS,
-    PICTURES_FOLDER,
-    RESULTS_NAME,
-    ResultShards,
-    has_our_layout,
-)
+from sampfx.io.ledger import PICTURES_FOLDER
 from sampfx.io.versions import file_state
 from sampfx.ops.threads import map_ahead
 from sampfx.runs.memory import within_memory
-from sampfx.runs.sharded_run import Further, RunOptions, RunSummary, ShardedRun
+from sampfx.runs.proposal_cache import cache_file, encode_fields, read_fields
+from sampfx.runs.run import RunOptions, RunSummary
+from sampfx.runs.sharded_run import MAX_IMAGES_WITHOUT_SHARDS, Further, ShardedRun
 from sampfx.runs.sources import Source
-from sampfx.runs.stored_proposals import StoredProposals
 
 
-class Proposer(Protocol):
+class ProposerLike(Protocol):
     """What a run needs of a model, as `sampfx.Proposer` has it."""
 
     def fingerprint(self) -> str: ...
@@ -38,7 +31,7 @@ class Proposer(Protocol):
     def outcomes(self, loads: Iterable[Callable[[], Any]], batch_size: int | None) -> Any: ...
 
 
-class Choice(Protocol):
+class ChoiceLike(Protocol):
     """What a run keeps of each photograph's proposals. Its `repr` tells it from any other."""
 
     @property
@@ -61,13 +54,13 @@ class _Work:
 
 
 def propose_files(
-    proposer: Proposer,
+    proposer: ProposerLike,
     sources: Sequence[Source],
     options: RunOptions,
     pictures: bool = True,
     further: Further | None = None,
     inputs: Sequence[PathLike] = (),
-    choice: Choice | None = None,
+    choice: ChoiceLike | None = None,
     batch_size: int | None = None,
 ) -> RunSummary | None:
     """Write `proposals.json`, and a picture of each photograph.
@@ -82,7 +75,7 @@ def propose_files(
     fingerprint, out = proposer.fingerprint(), options.out
     model_keys = [digest(fingerprint, source, file_state(source.path)) for source in sources]
     keys = [digest(key, choice) for key in model_keys]
-    stored = StoredProposals(out)
+    cached = [cache_file(out, key) for key in model_keys]
     stores = choice and (choice.objects or len(sources) <= MAX_IMAGES_WITHOUT_SHARDS)
     # The whole name, so that a.jpg and a.png each have their own.
     files = [out / PICTURES_FOLDER / f"{item.output_name}.jpg" for item in sources if pictures]
@@ -94,7 +87,8 @@ def propose_files(
         """The model's input, or None if it has nothing to do."""
         source, work = sources[position], under_way.setdefault(position, _Work(position))
         try:
-            if choice and (fields := stored.read(model_keys[position])):
+            is_cached = run.folder.has(cached[position], model_keys[position])
+            if choice and is_cached and (fields := read_fields(cached[position])):
                 work.value, work.is_stored = choice.restored(fields), True
                 work.rgb = read_image(source.path, source.size) if pictures else None
                 return None
@@ -121,7 +115,8 @@ def propose_files(
         try:
             with within_memory(source.path):
                 if stores and not work.is_stored:
-                    stored.write(model_keys[n], work.value)
+                    with run.folder.create(cached[n], model_keys[n]) as file:
+                        file.write(encode_fields(work.value))
                 chosen = choice(work.value) if choice else work.value
                 records = chosen.to_coco(source.image_id, source.file_name)
                 drawn = Image.fromarray(chosen.draw(work.rgb, every)) if pictures else None
@@ -129,12 +124,10 @@ def propose_files(
             return run.fail(n, error)
         run.write(n, records)
         if drawn is not None:
-            with run.folder.create(files[n], key=keys[n]) as file:
+            with run.create(n, files[n]) as file:
                 drawn.save(file, "JPEG", quality=90, subsampling=0)
 
-    run = ShardedRun(
-        options, "propose", sources, keys, files, further or {}, inputs, lambda: _recognise(out)
-    )
+    run = ShardedRun(options, "propose", sources, keys, files, further, inputs, cached=cached)
 
     def loads() -> Iterator[Callable[[], Any]]:  # `todo` is known once the run has begun
         yield from (partial(read, position) for position in run.todo)
@@ -142,22 +135,4 @@ def propose_files(
     outcomes = proposer.outcomes(loads(), batch_size)
     with run, closing(outcomes):
         deque(map_ahead(write, map(receive, run.todo, outcomes)), maxlen=0)
-        summary = run.finish()
-        if summary and summary.results:
-            stored.keep(model_keys)
-        return summary
-
-
-def _recognise(out: Path) -> dict[Path, str]:
-    """The files of a run of sampfx 0.1.0, whose pictures have their key as a comment."""
-    found, shards = {}, ResultShards(out)
-    if has_our_layout(out / RESULTS_NAME):
-        found[out / RESULTS_NAME] = ""
-    with suppress(InputError, OSError):  # no index of shards, but a file of the user's
-        shards.planned()
-        found[shards.index] = ""
-    for file in filter(Path.is_file, (out / PICTURES_FOLDER).rglob("*.jpg")):
-        with suppress(OSError), Image.open(file, formats=["JPEG"]) as picture:
-            if re.fullmatch(b"[0-9a-f]{64}", comment := picture.info.get("comment", b"")):
-                found[file] = comment.decode()
-    return found
+        return run.finish()

@@ -4,7 +4,6 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -21,12 +20,14 @@ from sampfx.io.annotations import (
 from sampfx.io.digests import digest
 from sampfx.io.image_folders import locate_images, with_sizes
 from sampfx.io.images import PathLike, read_image
+from sampfx.io.ledger import ORIGINAL_NAME, RESULTS_NAME
 from sampfx.io.paired_results import pair_results
-from sampfx.io.result_writing import ORIGINAL_NAME, RESULTS_NAME, ResultShards, to_records
+from sampfx.io.result_writing import to_records
 from sampfx.io.results import Record, find_origin, read_results
 from sampfx.io.versions import file_state
 from sampfx.runs.memory import within_memory
-from sampfx.runs.sharded_run import RunOptions, RunSummary, ShardedRun
+from sampfx.runs.run import RunOptions, RunSummary
+from sampfx.runs.sharded_run import ShardedRun
 from sampfx.runs.sources import listed_sources
 from sampfx.structures.masks import CompactMasks
 
@@ -41,13 +42,13 @@ class GivenMasks:
     fields: list[dict[str, Any]]
 
 
-class Refiner(Protocol):
+class RefinerLike(Protocol):
     def fingerprint(self) -> str: ...
     def __call__(self, rgb: np.ndarray, masks: CompactMasks, /) -> CompactMasks: ...
 
 
 def refine_files(
-    load_refiner: Callable[[], Refiner],
+    load_refiner: Callable[[], RefinerLike],
     results: PathLike,
     annotations: PathLike | None,
     folders: Sequence[PathLike],
@@ -80,11 +81,9 @@ def refine_files(
     fingerprint = refiner.fingerprint()
     keys = [fingerprint + state for state in states]
     further = {ORIGINAL_NAME: lambda _: source.read_bytes()} if catalogue.path == source else {}
-    inputs, recognise = [source, catalogue.path], partial(_recognise, out, keys)
+    inputs = [source, catalogue.path]
     origins = [source / RESULTS_NAME if source.is_dir() else source]
-    with ShardedRun(
-        options, "refine", sources, keys, (), further, inputs, recognise, origins
-    ) as run:
+    with ShardedRun(options, "refine", sources, keys, (), further, inputs, origins) as run:
         todo = set(run.todo)
         for n, given in enumerate(read()):
             if n not in todo:
@@ -99,20 +98,13 @@ def refine_files(
         return run.finish()
 
 
-def _refine(refiner: Refiner, path: Path, given: GivenMasks) -> CompactMasks:
+def _refine(refiner: RefinerLike, path: Path, given: GivenMasks) -> CompactMasks:
     try:
         rgb = read_image(path, (given.image.height, given.image.width))
     except InputError as error:
         raise ImageError(str(error)) from None
     with within_memory(path):
         return refiner(rgb, given.masks)
-
-
-def _recognise(out: Path, keys: list[str]) -> dict[Path, str]:
-    """This very run, if sampfx 0.1.0 has begun it. Nothing else tells its files from proposals."""
-    shards = ResultShards(out)
-    files = [shards.index, out / RESULTS_NAME] if any(map(shards.has, keys)) else []
-    return dict.fromkeys(filter(Path.is_file, files), "")
 
 
 def _open(

@@ -1,7 +1,7 @@
 """Segment many photographs into files, going on where an interrupted run stopped."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -18,125 +18,109 @@ from sampfx.io.image_search import name_images
 from sampfx.io.images import PathLike, read_image
 from sampfx.io.label_maps import PNG_LABELS, read_label_maps, write_label_map
 from sampfx.io.segmentations import SegmentedImage, read_segmented_images
+from sampfx.io.versions import file_state
 from sampfx.ops.regions import resize_labels
 from sampfx.runs.fingerprints import named_paths, superpixel_fingerprint
 from sampfx.runs.memory import within_memory
-from sampfx.runs.output_folder import OutputFolder
+from sampfx.runs.run import Run, RunOptions, RunSummary
+from sampfx.runs.sources import Source
 from sampfx.superpixels import Scene, segment
 from sampfx.superpixels.methods import check_settings
 from sampfx.visualization.overlay import LONGEST_SIDE
 from sampfx.visualization.superpixels import draw_boundaries
 
-OLD_PROGRESS = ".superpixels-progress"  # of sampfx 0.1.0
 PATH_PARAMETERS = "folder", "edge_path", "weights"
 MAP, PICTURE = ".png", ".boundaries.jpg"
 
 
-class SuperpixelRun:
-    """Writes `out/<name>.png`, a 16-bit label map, and `out/<name>.boundaries.jpg` for each image.
+def segment_files(
+    paths: Sequence[PathLike],
+    options: RunOptions,
+    method: str,
+    count: int,
+    params: dict[str, Any],
+    annotations: PathLike | None = None,
+    pictures: bool = True,
+    crowds_as: CrowdsAs = None,
+) -> tuple[RunSummary, list[Quality]]:
+    """Write `<name>.png`, a 16-bit label map, and `<name>.boundaries.jpg` for each photograph.
+
+    One that cannot be read is listed in `failures`, and the run goes on.
 
     Args:
         paths: Photographs and folders; with `annotations`, the one folder that they refer to.
-        out: The output folder.
+        options: For one rank alone.
         method: As in `segment`, like `count` and `params`.
         annotations: Ground truth for `read_segmented_images`. Only its images are segmented.
         pictures: Whether to draw the boundaries.
-        overwrite: As for `OutputFolder`.
         crowds_as: As for `read_annotations`.
+
+    Returns:
+        The summary, and the measures of each photograph that has ground truth.
     """
+    check_settings(method, [count], params)
+    images, out = _collect(paths, annotations, crowds_as), options.out
+    inputs = [file for item in images for file in item.files]
+    named = named_paths([count], {key: params[key] for key in PATH_PARAMETERS if key in params})
+    inputs += _files_in(filter(None, [annotations, *named]), out)
+    settings = superpixel_fingerprint(method, [count], params)
+    outputs = []
+    for item in images:
+        truths = [annotations] if annotations and item.instances is not None else item.files
+        key = digest(settings, crowds_as, item.name, *map(file_state, [item.path, *truths]))
+        endings = [MAP, PICTURE] if pictures else [MAP]
+        outputs.append({out / f"{item.name}{ending}": key for ending in endings})
+    sources = [Source(item.name, item.name, item.path, item.name) for item in images]
 
-    def __init__(
-        self,
-        paths: Sequence[PathLike],
-        out: PathLike,
-        method: str,
-        count: int,
-        params: dict[str, Any] | None = None,
-        annotations: PathLike | None = None,
-        pictures: bool = True,
-        overwrite: bool = False,
-        crowds_as: CrowdsAs = None,
-    ) -> None:
-        self.out, self.pictures = Path(out), pictures
-        self.method, self.count, self.params = method, count, params or {}
-        check_settings(method, [count], self.params)
-        self.images = _collect(paths, annotations, crowds_as)
-        inputs = [path for item in self.images for path in (item.path, *item.files)]
-        real = Path(os.path.realpath(out))
-        stored = {key: self.params[key] for key in PATH_PARAMETERS if key in self.params}
-        for given in filter(None, [annotations, *named_paths([count], stored)]):
-            # There, a.jpg.png would hide the a.png that is read.
-            if Path(os.path.realpath(given)) == real:
-                raise InputError(f"{out} is an input: choose another folder for the output")
-            if not real.is_relative_to(os.path.realpath(given)):
-                inputs += [Path(given), *Path(given).rglob("*")]
-        files = [file for item in self.images for file in self._outputs(item)]
-        subjects = [item.path for item in self.images]
-        self.folder = OutputFolder(
-            out,
-            "superpixels",
-            files,
-            inputs,
-            overwrite,
-            recognise=self._recognise,
-            subjects=subjects,
-        )
-
-    def __len__(self) -> int:
-        return len(self.images)
-
-    def __iter__(self) -> Iterator[Quality | InputError | None]:
-        """Work through the images. Each gives its measures, if any, or why it cannot be read."""
-        settings = superpixel_fingerprint(self.method, [self.count], self.params)
-        with self.folder:
-            done = []
-            for item in self.images:
-                try:
-                    with within_memory(item.path):
-                        quality = self._work(item, settings)
-                except ImageError as error:
-                    yield error
-                else:
-                    done.append(item)
-                    yield quality
-            if done:  # a run that fails outright changes nothing
-                written = {file for item in done for file in self._outputs(item)}
-                self.folder.finish(written, [item.path for item in done])
-
-    def _work(self, item: SegmentedImage, settings: str) -> Quality | None:
-        try:
-            image, truth = item.read() if item.annotated else (read_image(item.path), None)
-        except InputError as error:
-            raise ImageError(str(error)) from None
-        key, outputs = digest(settings, item.name, image, truth), self._outputs(item)
-        if all(self.folder.has(file, key) for file in outputs):
-            labels = read_label_maps(outputs[0])[0]
-        else:
-            labels = self._segment(Scene(image, item.path, _first(truth)))
-            self.folder.covers(item.path)
-            write_label_map(labels, outputs[0], partial(self.folder.create, key=key))
-            if self.pictures:
-                with self.folder.create(outputs[1], key=key) as stream:
-                    _preview(image, labels).save(stream, "JPEG", quality=90, subsampling=0)
-        return None if truth is None else measure(labels, GroundTruth(truth, item.objects()))
-
-    def _recognise(self) -> dict[Path, str]:
-        """The files of sampfx 0.1.0: those that have a picture, or all of an unfinished run."""
-        is_unfinished = (self.out / OLD_PROGRESS).is_file()
-        found = [self.out / OLD_PROGRESS]
-        for item in self.images:
-            pair = [self.out / f"{item.name}{ending}" for ending in (MAP, PICTURE)]
-            found += pair if is_unfinished or pair[1].is_file() else []
-        return dict.fromkeys(filter(Path.is_file, found), "")
-
-    def _segment(self, scene: Scene) -> np.ndarray:
-        if min(self.count, scene.image[..., 0].size) > PNG_LABELS:
+    def write(n: int, image: np.ndarray, truth: np.ndarray | None) -> np.ndarray:
+        if min(count, image[..., 0].size) > PNG_LABELS:
             raise InputError(f"a 16-bit PNG holds at most {PNG_LABELS} superpixels")
-        return segment(scene, self.method, self.count, **self.params)
+        item = images[n]
+        labels = segment(Scene(image, item.path, _first(truth)), method, count, **params)
+        write_label_map(labels, out / f"{item.name}{MAP}", partial(run.create, n))
+        if pictures:
+            with run.create(n, out / f"{item.name}{PICTURE}") as stream:
+                _preview(image, labels).save(stream, "JPEG", quality=90, subsampling=0)
+        return labels
 
-    def _outputs(self, item: SegmentedImage) -> list[Path]:
-        endings = [MAP, PICTURE] if self.pictures else [MAP]
-        return [self.out / f"{item.name}{ending}" for ending in endings]
+    qualities = []
+    with Run(options, "superpixels", sources, outputs, inputs=inputs) as run:
+        todo = set(run.todo)
+        for n, item in enumerate(images):
+            if n not in todo and not item.annotated:
+                continue
+            try:
+                with within_memory(item.path):
+                    image, truth = _read(item)
+                    file = out / f"{item.name}{MAP}"
+                    labels = write(n, image, truth) if n in todo else read_label_maps(file)[0]
+                    if truth is not None:
+                        qualities.append(measure(labels, GroundTruth(truth, item.objects())))
+            except ImageError as error:
+                run.fail(n, error)
+            else:
+                if n in todo:
+                    run.advance()
+        summary = run.finish()
+    assert summary is not None
+    return summary, qualities
+
+
+def _files_in(places: Iterable[PathLike], out: Path) -> Iterator[Path]:
+    """The inputs in files and folders that the run reads."""
+    real = Path(os.path.realpath(out))
+    for place in places:
+        if Path(os.path.realpath(place)) == real:  # there, a.jpg.png would hide the a.png
+            raise InputError(f"{out} is an input: choose another folder for the output")
+        if not real.is_relative_to(os.path.realpath(place)):
+            yield from (Path(place), *Path(place).rglob("*"))
+
+
+def _read(item: SegmentedImage) -> tuple[np.ndarray, np.ndarray | None]:
+    try:
+        return item.read() if item.annotated else (read_image(item.path), None)
+    except InputError as error:
+        raise ImageError(str(error)) from None
 
 
 def _collect(

@@ -19,15 +19,15 @@ from PIL import Image
 from sampfx.apis.proposals import Proposals
 from sampfx.apis.proposer import Proposer
 from sampfx.cli import main
-from sampfx.io import result_writing
 from sampfx.io.atomic import atomic_file
 from sampfx.io.ledger import Ledger
-from sampfx.io.result_writing import ResultShards
 from sampfx.io.results import read_results
 from sampfx.io.weights import save_weights
+from sampfx.runs import sharded_run
 from sampfx.runs.output_folder import OutputFolder
 from sampfx.runs.propose import propose_files
-from sampfx.runs.sharded_run import RunOptions
+from sampfx.runs.run import RunOptions
+from sampfx.runs.sharded_run import ShardedRun
 from sampfx.runs.sources import sources_in
 
 NAMES = ["a.bmp", "a.png", "été 1.PNG", "b/a.png", "c/a.png"]
@@ -83,7 +83,6 @@ def test_every_image_gets_its_own_records_and_picture(propose, photos, out):
     assert len(stored) == 5
     assert written - stored - {".sampfx/lock"} == {
         ".sampfx/0.jsonl",
-        ".sampfx/propose.0.inputs",
         "proposals.json",
         *(f"overlays/{name}.jpg" for name in NAMES),
     }
@@ -115,15 +114,15 @@ def test_interrupted_run_goes_on_to_the_same_result(propose, photos, out):
 
 
 def test_full_disk_stops_the_run_and_loses_nothing(propose, photos, out, monkeypatch, capsys):
-    write = ResultShards.write
+    write = ShardedRun.write
 
-    def write_two(self, key, results):
+    def write_two(self, position, results):
         if results[0]["file_name"] not in NAMES[:2]:
             raise OSError(errno.ENOSPC, "No space left on device")
-        write(self, key, results)
+        write(self, position, results)
 
     with monkeypatch.context() as patch:
-        patch.setattr(ResultShards, "write", write_two)
+        patch.setattr(ShardedRun, "write", write_two)
         assert propose(photos)[0] == 1
     assert "No space left" in capsys.readouterr().err and not (out / "proposals.json").exists()
     shutil.rmtree(out / ".sampfx/proposals")  # the shards alone must be enough
@@ -321,7 +320,7 @@ def test_a_finished_result_is_never_hidden(propose, photos, out, monkeypatch, ke
     def counts():
         return [len(found.records) for found in read_results(out)]
 
-    monkeypatch.setattr(result_writing, "MAX_IMAGES_WITHOUT_SHARDS", kept_shards)
+    monkeypatch.setattr(sharded_run, "MAX_IMAGES_WITHOUT_SHARDS", kept_shards)
     propose(photos)
     assert next(read_results(out)).path.parent == (out / "shards" if kept_shards == 1 else out)
     whole = (out / "proposals.json").read_bytes()

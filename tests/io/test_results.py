@@ -7,8 +7,9 @@ import pytest
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations
 from sampfx.io.paired_results import pair_results
-from sampfx.io.result_writing import ResultShards, to_records, write_results
+from sampfx.io.result_writing import to_records, write_results
 from sampfx.io.results import read_results
+from sampfx.io.shards import encode_index, index_file, shard_file
 from sampfx.structures.masks import CompactMasks
 
 DENSE = np.stack([np.eye(5, 7, dtype=bool), np.eye(5, 7, 4, dtype=bool)])
@@ -102,15 +103,15 @@ def test_a_folder_without_results_is_named(tmp_path):
 
 def test_a_run_without_notes_that_lacks_an_image_differs_from_a_later_unfinished_one(tmp_path):
     listed = Annotations(tmp_path, [AnnotatedImage(n, f"{n}.jpg", 5, 7) for n in range(4)], {})
-    shards = ResultShards(tmp_path)
-    shards.plan("abcd")
-    for n, key in enumerate("ab"):
-        shards.write(key, records(n, f"{n}.jpg"))
-    shards.write("c", [])
-    shards.merge(failed=1)
+    shards = [shard_file(tmp_path, key) for key in "abcd"]
+    images = [records(0, "0.jpg"), records(1, "1.jpg"), []]
+    for shard, image in zip(shards[:3], images, strict=True):
+        write_results(shard, [image])
+    index_file(tmp_path).write_bytes(encode_index(shards))
+    write_results(tmp_path / "proposals.json", images)
     with pytest.raises(InputError, match="unfinished: it lacks .*3.jpg"):
         list(pair_results(read_results(tmp_path), listed))
-    shards.plan("xy")
+    index_file(tmp_path).write_bytes(encode_index(shard_file(tmp_path, key) for key in "xy"))
     assert len(list(pair_results(read_results(tmp_path), listed))) == 2
 
 

@@ -97,8 +97,8 @@ def test_a_kill_frees_the_lock_and_leaves_the_run_unfinished(tmp_path):
 
 def test_notes_of_a_later_version_are_refused(tmp_path):
     write(tmp_path, ["a"])
-    (tmp_path / ".sampfx/0.jsonl").write_text('{"version": 2}')
-    with pytest.raises(InputError, match="format version 2"):
+    (tmp_path / ".sampfx/0.jsonl").write_text('{"version": 3}')
+    with pytest.raises(InputError, match="format version 3"):
         write(tmp_path, ["a"])
 
 

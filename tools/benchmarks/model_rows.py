@@ -23,7 +23,7 @@ from sampfx.io.images import read_image
 from sampfx.models.precision import fast_dtype
 from sampfx.ops.threads import limit_threads
 from sampfx.runs.propose import propose_files
-from sampfx.runs.sharded_run import RunOptions
+from sampfx.runs.run import RunOptions
 from sampfx.runs.sources import sources_in
 
 WORK, FAST = "Default model, 1,000 masks", "sampfx-fast"

@@ -10,7 +10,7 @@ from sampfx.apis.ablation.runs import measure
 from sampfx.errors import InputError
 from sampfx.evaluation.figures import Figures, Gain
 from sampfx.io.images import PathLike
-from sampfx.io.result_writing import RESULTS_NAME
+from sampfx.io.ledger import RESULTS_NAME
 from sampfx.io.tables import write_csv
 
 TABLE_NAME = "table.csv"

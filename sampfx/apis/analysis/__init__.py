@@ -11,7 +11,7 @@ from sampfx.apis.analysis.study import Study, name_results
 from sampfx.evaluation.scoring import Scorer
 from sampfx.io.annotations import Annotations
 from sampfx.io.images import PathLike
-from sampfx.io.result_writing import RESULTS_NAME
+from sampfx.io.ledger import RESULTS_NAME
 from sampfx.io.tables import csv_bytes
 from sampfx.runs.output_folder import OutputFolder
 from sampfx.visualization.report import render_report
@@ -59,7 +59,7 @@ def analyze(
     subjects.append(annotations.path)
     with OutputFolder(out, "analyze", files, subjects, overwrite, subjects=subjects) as folder:
         for file, content in files.items():
-            with folder.create(file) as stream:
+            with folder.create(file, subjects=subjects) as stream:
                 stream.write(content)
-        folder.finish(files, subjects)
+        folder.finish(files)
     return study.failures

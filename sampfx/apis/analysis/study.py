@@ -20,8 +20,8 @@ from sampfx.evaluation.scoring import ImageScore, Scorer
 from sampfx.io.annotations import Annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import PathLike, read_image
+from sampfx.io.ledger import RESULTS_NAME
 from sampfx.io.naming import shortest_names
-from sampfx.io.result_writing import RESULTS_NAME
 from sampfx.io.results import read_results
 from sampfx.structures.masks import CompactMasks
 from sampfx.visualization.report import Section

@@ -15,9 +15,9 @@ from sampfx.io.annotations import (
 )
 from sampfx.io.image_folders import locate_images, with_sizes
 from sampfx.io.images import PathLike
+from sampfx.io.ledger import ORIGINAL_NAME, RESULTS_NAME
 from sampfx.io.limits import check_size
 from sampfx.io.naming import some_of
-from sampfx.io.result_writing import ORIGINAL_NAME, RESULTS_NAME
 from sampfx.io.results import ImageResults, Rle, find_origin, read_results
 
 logger = logging.getLogger(__name__)

@@ -2,12 +2,10 @@
 
 import logging
 import os
-import re
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import compress
 from pathlib import Path
 
@@ -31,7 +29,6 @@ from sampfx.runs.output_folder import OutputFolder, claim_file
 logger = logging.getLogger(__name__)
 
 HOLDOUT = 0.2
-_OUR_LINES = re.compile(rb"(\d+( [01]\.\d{6})+\n)*")
 _JPEG = {".jpg", ".jpeg"}
 _LOSSLESS = {".png", ".bmp", ".tif", ".tiff", ".webp"}
 
@@ -64,18 +61,14 @@ def write_yolo(job: Job, out: Path, holdout: float) -> ExportSummary:
     content["names"] = dict(enumerate(listing.categories.values()))
     files[settings] = yaml.safe_dump(content, sort_keys=False)
 
-    encoded = {file: os.fsencode(text) for file, text in files.items()}
     inputs = [*job.inputs, *(photographs or ())]
-    recognise = partial(_recognise, out, encoded)
-    with OutputFolder(
-        out, "export", [*copies, *files], inputs, job.overwrite, recognise=recognise
-    ) as folder:
+    with OutputFolder(out, "export", [*copies, *files], inputs, job.overwrite) as folder:
         settings.unlink(missing_ok=True)  # so that nothing trains on a mixture of two exports
         for file, (source, as_is) in copies.items():
             _copy(folder, file, source, as_is)
-        for file, text in encoded.items():
+        for file, text in files.items():
             with folder.create(file) as stream:
-                stream.write(text)
+                stream.write(os.fsencode(text))
         in_place = (out / "images" / name for name in names)
         folder.finish({*files, *in_place})
     return ExportSummary(out, len(names), count, photographs is not None)
@@ -174,14 +167,3 @@ def _copy(folder: OutputFolder, file: Path, source: Path, as_is: bool) -> None:
                 shutil.copyfileobj(original, stream)
         else:
             Image.fromarray(read_image(source)).save(stream, "PNG", compress_level=3)
-
-
-def _recognise(out: Path, new: dict[Path, bytes]) -> dict[Path, str]:
-    """The labels of sampfx 0.1.0: those that are as they would be now, or have its very layout."""
-    found = [file for file, text in new.items() if file.is_file() and file.read_bytes() == text]
-    settings = out / "data.yaml"
-    if settings.is_file() and settings.read_bytes().startswith(b"train: images\nval: images\n"):
-        end = settings.stat().st_mtime_ns  # what is newer has been corrected since
-        older = (f for f in (out / "labels").rglob("*.txt") if f.stat().st_mtime_ns <= end)
-        found += [file for file in older if _OUR_LINES.fullmatch(file.read_bytes())]
-    return dict.fromkeys(found, "")

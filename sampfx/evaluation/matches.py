@@ -107,6 +107,8 @@ class Overlaps:
 class ImageProposals:
     """An annotated image and its N proposals, in any order.
 
+    This is the one record of an image's stored masks: scoring, exports and `refine` all take it.
+
     Attributes:
         scores: (N,).
         masks: At the image's size, or None for proposals that are only boxes.
@@ -119,6 +121,12 @@ class ImageProposals:
     masks: CompactMasks | None
     boxes: np.ndarray
     records: Sequence[Record] = ()
+
+    def __getitem__(self, chosen: np.ndarray) -> "ImageProposals":
+        """The proposals at these positions, with their records."""
+        masks = None if self.masks is None else self.masks[chosen]
+        records = [self.records[n] for n in chosen] if self.records else ()
+        return ImageProposals(self.image, self.scores[chosen], masks, self.boxes[chosen], records)
 
     @property
     def order(self) -> np.ndarray:

@@ -87,7 +87,9 @@ class Origin:
 
 @dataclass(frozen=True)
 class ImageResults:
-    """The N records of one image, in the file's order. N is at least 1.
+    """The N records of one image as the file states them, in its order. N is at least 1.
+
+    Their masks can be decoded only once `pair_results` has found the image, and so its size.
 
     Attributes:
         ids: Those of all images in the file.

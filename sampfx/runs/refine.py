@@ -3,13 +3,14 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec.structs import replace
 
 from sampfx.errors import ImageError, InputError
+from sampfx.evaluation.matches import ImageProposals
 from sampfx.io.annotations import (
     AnnotatedImage,
     Annotations,
@@ -30,16 +31,6 @@ from sampfx.runs.run import RunOptions, RunSummary
 from sampfx.runs.sharded_run import ShardedRun
 from sampfx.runs.sources import listed_sources
 from sampfx.structures.masks import CompactMasks
-
-
-@dataclass(frozen=True)
-class GivenMasks:
-    """An image's N masks, best first, with their scores and the fields that pass through."""
-
-    image: AnnotatedImage
-    masks: CompactMasks
-    scores: np.ndarray
-    fields: list[dict[str, Any]]
 
 
 class RefinerLike(Protocol):
@@ -94,23 +85,24 @@ def refine_files(
                 run.fail(n, error)
                 continue
             records = to_records(given.image.id, given.image.file_name, given.scores, masks)
-            run.write(n, [new | old for new, old in zip(records, given.fields, strict=True)])
+            run.write(n, [new | old for new, old in zip(records, _fields(given), strict=True)])
         return run.finish()
 
 
-def _refine(refiner: RefinerLike, path: Path, given: GivenMasks) -> CompactMasks:
+def _refine(refiner: RefinerLike, path: Path, given: ImageProposals) -> CompactMasks:
     try:
         rgb = read_image(path, (given.image.height, given.image.width))
     except InputError as error:
         raise ImageError(str(error)) from None
+    assert given.masks is not None
     with within_memory(path):
         return refiner(rgb, given.masks)
 
 
 def _open(
     source: Path, annotations: PathLike | None, folders: Sequence[PathLike], crowds_as: CrowdsAs
-) -> tuple[Annotations, Callable[[], Iterator[GivenMasks]]]:
-    """The list of images, and a function that reads the masks from the start."""
+) -> tuple[Annotations, Callable[[], Iterator[ImageProposals]]]:
+    """The list of images, and a function that reads the masks from the start, best first."""
     if not (source.is_file() or source.is_dir()):  # a pipe could not be read twice
         raise InputError(f"{source}: no such file or folder")
     if is_annotation_file(source):
@@ -124,42 +116,45 @@ def _open(
             catalogue = with_sizes(catalogue, locate_images(catalogue, folders))
     is_ours = find_origin(source).is_ours
 
-    def read() -> Iterator[GivenMasks]:
+    def read() -> Iterator[ImageProposals]:
         for image, found in pair_results(read_results(source), catalogue):
             masks = found.masks(image.height, image.width)
-            order = np.argsort(-found.scores, kind="stable")
-            fields = [_passed_on(found.records[n], catalogue, is_ours) for n in order]
-            yield GivenMasks(image, masks[order], found.scores[order], fields)
+            records = [_named(record, catalogue, is_ours) for record in found.records]
+            given = ImageProposals(image, found.scores, masks, masks.boxes, records)
+            yield given[given.order]
 
     return catalogue, read
 
 
-def _of_labels(image: AnnotatedImage, labels: Annotations) -> GivenMasks:
-    kept = np.flatnonzero(~image.crowds)
-    fields = [
-        _stated(id=item.id, **_category(item.category_id, labels), annotation=item.position)
-        for item in map(image.objects.__getitem__, kept)
-    ]
-    return GivenMasks(image, image.masks()[kept], np.ones(len(kept)), fields)
+def _of_labels(image: AnnotatedImage, labels: Annotations) -> ImageProposals:
+    masks, records = image.masks(), []
+    for item in image.objects:
+        record = Record(image.id, 1.0, category_id=item.category_id)
+        records.append(replace(_named(record, labels), annotation=item.position))
+    given = ImageProposals(image, np.ones(len(masks)), masks, masks.boxes, records)
+    return given[np.flatnonzero(~image.crowds)]
 
 
-def _passed_on(record: Record, catalogue: Annotations, is_ours: bool) -> dict[str, Any]:
-    if record.category_name or (is_ours and record.category_id == 1):
-        named = {"category_id": record.category_id, "category_name": record.category_name}
-        return _stated(**named, annotation=record.annotation)
-    return _category(record.category_id, catalogue)
+def _named(record: Record, catalogue: Annotations, is_ours: bool = False) -> Record:
+    """With its category's name, by which a detector's category 1 differs from that of proposals."""
+    key: Any = record.category_id
+    if record.category_name or (is_ours and key == 1):
+        return record
+    return replace(record, category_name=catalogue.categories.get(key), annotation=None)
 
 
-def _category(key: Any, catalogue: Annotations) -> dict[str, Any]:
-    """With its name, by which a detector's category 1 differs from that of proposals."""
-    return _stated(category_id=key, category_name=catalogue.categories.get(key))
+def _fields(given: ImageProposals) -> list[dict[str, Any]]:
+    """What passes through to the new records. Only an annotation file's objects have an `id`."""
+    ids = {item.position: item.id for item in given.image.objects}
+    names = "id", "category_id", "category_name", "annotation"
+    rows = (
+        (ids.get(r.annotation), r.category_id, r.category_name, r.annotation) for r in given.records
+    )
+    return [{n: v for n, v in zip(names, row, strict=True) if v is not None} for row in rows]
 
 
-def _stated(**fields: Any) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value is not None}
-
-
-def _state(given: GivenMasks, path: Path) -> str:
+def _state(given: ImageProposals, path: Path) -> str:
     """A digest of an image's input, which changes whenever its records would."""
-    records = given.masks.to_rles(), given.scores.tolist(), given.fields
+    assert given.masks is not None
+    records = given.masks.to_rles(), given.scores.tolist(), _fields(given)
     return digest(given.image.id, given.image.file_name, path, file_state(path), records)

@@ -69,10 +69,7 @@ class Job:
                 (boxes[:, 2:] - boxes[:, :2]).min(axis=1) if masks is None else masks.areas
             ) > 0
             empty, kept = int((~filled[kept]).sum()), kept[filled[kept]][: self.top]
-            masks = None if masks is None else masks[kept]
-            records = [found.records[n] for n in kept]
-            chosen = ImageProposals(found.image, scores[kept], masks, boxes[kept], records)
-            return function(chosen), len(kept), empty
+            return function(found[kept]), len(kept), empty
 
         done = map_results(apply, read_results(self.results), self.catalogue.listing)
         if empty := sum(item[2] for item in done):

@@ -3,7 +3,10 @@
 _base_ = "../sampfx/sampfx-tiny_coarse_coco-subset.py"
 
 load_from = "sampfx://sampfx-tiny"
-model = dict(window_head=dict(samples=(16, 12, 4)), test_cfg=dict(windows=100, max_per_img=100))
+model = dict(
+    window_head=dict(sampler=dict(positives=16, best=12, others=4)),
+    test_cfg=dict(windows=100, max_per_img=100),
+)
 
 boxes = dict(
     _delete_=True,

@@ -14,7 +14,7 @@ model = dict(
         channels=24,
         blocks=1,
         mask_size=20,
-        samples=(8, 4, 2),
+        sampler=dict(positives=8, best=4, others=2),
     ),
     outline_head=dict(type="OutlineHead", channels=16, blocks=1, field_size=10, min_side=48),
     superpixels=dict(method="fh", counts=[200]),

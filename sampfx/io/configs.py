@@ -12,7 +12,7 @@ from sampfx.resources import mim_folder
 from sampfx.upstream.config_bases import PREFIX
 
 # JSON has no tuples, and mmcv takes nothing else for a size.
-_TUPLE = "__tuple__"
+TUPLE = "__tuple__"
 # They belong to a training's machine, and no weights file may say where to write.
 _LOCAL_FIELDS = "cache_dir", "cache_in_eval", "cache_limit_gib"
 
@@ -63,7 +63,7 @@ def _to_json(value: Any) -> Any:
         return {key: _to_json(item) for key, item in value.items() if key not in _LOCAL_FIELDS}
     if isinstance(value, list | tuple):
         items = [*map(_to_json, value)]
-        return {_TUPLE: items} if isinstance(value, tuple) else items
+        return {TUPLE: items} if isinstance(value, tuple) else items
     if value is None or isinstance(value, str | int | float):
         return value
     raise InputError(f"only plain values can be stored as a config; got {value!r}")
@@ -77,8 +77,8 @@ def _checked(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def _from_json(value: Any) -> Any:
-    if isinstance(value, dict) and _TUPLE in value:
-        return tuple(_from_json(value[_TUPLE]))
+    if isinstance(value, dict) and TUPLE in value:
+        return tuple(_from_json(value[TUPLE]))
     if isinstance(value, dict):
         return {key: _from_json(item) for key, item in value.items() if key not in _LOCAL_FIELDS}
     return [*map(_from_json, value)] if isinstance(value, list) else value

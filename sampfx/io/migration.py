@@ -9,7 +9,7 @@ from mmengine import Config
 from torch import Tensor
 
 from sampfx.errors import InputError
-from sampfx.io.configs import storable_config
+from sampfx.io.configs import TUPLE, storable_config
 
 _PLACES, _MARKS, _KINDS = "window_head.places", "window_head.marks", 3
 # The fields of `test_cfg` that came with the marks.
@@ -18,6 +18,48 @@ _SINCE_MARKS = (
 )
 # By the dict that held them, the fields that have no effect on a finished model and are not kept.
 _RETIRED = {"train_cfg": ("model_labelled_class", "model_label_worth")}
+
+_SOAM = {
+    "fit": "assigner.fit",
+    "negatives_per_positive": "sampler.negatives_per_positive",
+    "positive_weight": "sampler.positive_weight",
+    "loss_weight": "loss_cls.loss_weight",
+}
+_OUTLINES = {"edge_weight": "loss_mask.edge_weight", "loss_weight": "loss_mask.loss_weight"}
+_CLASSIFYING = {"loss_weight": "loss_cls.loss_weight"}
+# By type of head, the fields that are now its components'. A tuple's items go to several.
+_FLAT_FIELDS = {
+    "SOAMHead": _SOAM,
+    "SingleSOAMHead": _SOAM,
+    "AdaptiveSOAMHead": {
+        "points_per_object": "assigner.topk",
+        "loss_weights": "loss_cls.loss_weight loss_bbox.loss_weight",
+    },
+    "WindowHead": {
+        "fit": "assigner.fit",
+        "centre_tolerance": "assigner.centre_tolerance",
+        "samples": "objectness_positives sampler.near_misses sampler.background",
+        "mask_samples": "sampler.positives",
+        "loss_weights": "loss_cls.loss_weight loss_foreground.loss_weight loss_mask.loss_weight",
+    },
+    "DynamicWindowHead": {
+        "min_iou": "assigner.min_iou",
+        "samples": "sampler.positives sampler.best sampler.others",
+        "model_label_weight": "sampler.model_label_weight",
+        "loss_weights": "loss_mask.loss_weight loss_dice.loss_weight loss_quality.loss_weight",
+    },
+    "OutlineHead": _OUTLINES,
+    "GatedRefinementHead": _OUTLINES,
+    "SuperpixelRefinementHead": _CLASSIFYING,
+    "WeightingRefinementHead": _CLASSIFYING,
+    "PixelBilateralRefinementHead": _CLASSIFYING,
+}
+# The type of a head that names none, by the field that holds it.
+_DEFAULT_TYPES = {
+    "soam_head": "AdaptiveSOAMHead",
+    "window_head": "DynamicWindowHead",
+    "head": "SuperpixelRefinementHead",
+}
 
 
 def migrate(checkpoint: Any, version: int | None = None) -> Any:
@@ -31,7 +73,8 @@ def migrate(checkpoint: Any, version: int | None = None) -> Any:
     tensors, meta = checkpoint.get("state_dict", checkpoint), checkpoint.get("meta")
     if isinstance(meta, dict):
         _drop_retired(meta.get("config"))
-    if not isinstance(tensors, dict) or not _dynamic_heads(tensors):
+        nest_flat_fields(meta.get("config"))
+    if not isinstance(tensors, dict) or not any(map(_is_ours, tensors)):
         return checkpoint
     if isinstance(meta, dict) and "config" not in meta:
         # Without it, the file still opens beside its config file.
@@ -44,6 +87,29 @@ def migrate(checkpoint: Any, version: int | None = None) -> Any:
         for prefix, places in _dynamic_heads(weights).items():
             weights.setdefault(prefix + _MARKS, places.new_zeros(_KINDS, places.shape[-1]))
     return checkpoint
+
+
+def nest_flat_fields(config: Any, holder: str = "") -> None:
+    """Move the heads' flat fields into their components, in place. They win over those there."""
+    if not isinstance(config, dict):
+        return
+    kind = str(config.get("type", _DEFAULT_TYPES.get(holder))).removeprefix("mmdet.")
+    for field, paths in _FLAT_FIELDS.get(kind, {}).items():
+        # A field that is malformed stays, and `restored_config` names it.
+        with suppress(KeyError, TypeError, ValueError):
+            value = config[field]
+            items = value[TUPLE] if isinstance(value, dict) else value
+            for path, item in zip(paths.split(), items if " " in paths else [value], strict=True):
+                part, _, name = path.rpartition(".")
+                config[part or name] = {**(config.get(part) or {}), name: item} if part else item
+            del config[field]
+    for field, value in config.items():
+        nest_flat_fields(value, field)
+
+
+def _is_ours(name: Any) -> bool:
+    """Whether a tensor's name shows that its model has sampfx's heads."""
+    return isinstance(name, str) and ("soam_head." in name or name.endswith(_PLACES))
 
 
 def _dynamic_heads(tensors: Mapping) -> dict[str, Tensor]:
@@ -65,7 +131,7 @@ def _literal_config(text: str) -> Config:
         and line.targets[0].id in ("default_scope", "model", "test_dataloader")
     }
     _drop_retired(fields)
-    _drop_retired(fields)
+    nest_flat_fields(fields)
     return Config(fields, format_python_code=False)
 
 

@@ -20,12 +20,11 @@ _RESNET = """depth in_channels stem_channels base_channels num_stages strides di
     style deep_stem avg_down frozen_stages norm_cfg norm_eval with_cp zero_init_residual
     pretrained"""
 _PYRAMID = "levels in_channels channels fine_stage adapter_blocks"
-_SOAM = """levels in_channels hidden threshold assigner sampler loss_cls fit negatives_per_positive
-    positive_weight loss_weight"""
+_SOAM = "levels in_channels hidden threshold assigner sampler loss_cls"
 _WINDOW_HEAD = "levels in_channels fine_channels channels mask_size assigner sampler loss_mask"
 _DYNAMIC_HEAD = f"""{_WINDOW_HEAD} blocks hidden margin novelty attention_power second_looks kinds
-    object_scores loss_dice loss_quality min_iou samples model_label_weight loss_weights"""
-_REFINEMENT = "maps fine_channels max_thickness channels loss_weight"
+    object_scores loss_dice loss_quality"""
+_REFINEMENT = "maps fine_channels max_thickness channels"
 _CLASSIFYING = f"{_REFINEMENT} hidden bilateral threshold opening closing loss_cls"
 _SUPERPIXELS = """method counts true_edges alpha bins block_levels clusters coarsest colours combine
     compactness contrast density_sigma edge_path edges fit folder growth iterations merge_order
@@ -67,19 +66,17 @@ TYPES = {
     "SOAMHead": _SOAM,
     "SingleSOAMHead": _SOAM,
     "AdaptiveSOAMHead": """levels in_channels channels margin model_label_weight large_weight
-        novelty max_overlap candidates assigner loss_cls loss_bbox points_per_object
-        loss_weights""",
+        novelty max_overlap candidates assigner loss_cls loss_bbox""",
     "WindowHead": f"""{_WINDOW_HEAD} objectness_widths mask_width dropout objectness_positives
-        loss_size standardise mask_relu learns_quality min_masks loss_cls loss_foreground fit
-        centre_tolerance samples mask_samples loss_weights""",
+        loss_size standardise mask_relu learns_quality min_masks loss_cls loss_foreground""",
     "DynamicWindowHead": _DYNAMIC_HEAD,
     "PromptedWindowHead": f"{_DYNAMIC_HEAD} judge_channels loss_gain",
     "WholeImageHead": """levels mask_size in_channels channels blocks key_channels masks min_side
         same_iou novelty samples dropout loss_mask loss_dice loss_quality""",
     "OutlineHead": """in_channels fine_channels channels blocks field_size min_side samples
-        loss_grid loss_mask edge_weight loss_weight""",
+        loss_grid loss_mask""",
     "GatedRefinementHead": f"""{_REFINEMENT} rounds guide_channels certain gate_power loss_grid
-        loss_mask edge_weight""",
+        loss_mask""",
     "SuperpixelRefinementHead": _CLASSIFYING,
     "WeightingRefinementHead": _CLASSIFYING,
     "PixelBilateralRefinementHead": _CLASSIFYING,

@@ -16,20 +16,11 @@ def part_class(config: Mapping) -> Any:
 
 
 def build_part(config: Mapping, **known: Any) -> Any:
-    """Build a part with what its detector knows added to its config.
-
-    A class's `SHORTHANDS` map a flat field to the nested one that it stands for, or to several.
-    """
-    fields = Config({**known, **config})
+    """Build a part with what its detector knows added to its config."""
     for name in known.keys() & config.keys():
         if config[name] != known[name]:
             raise InputError(f"{config['type']}: the detector sets {name} to {known[name]}")
-    for name, paths in getattr(part_class(config), "SHORTHANDS", {}).items():
-        if name in config:
-            value = fields.pop(name)
-            pairs = [(paths, value)] if isinstance(paths, str) else zip(paths, value, strict=True)
-            fields.merge_from_dict(dict(pairs))
-    return MODELS.build(fields.to_dict())
+    return MODELS.build(Config({**known, **config}).to_dict())
 
 
 def build_component(registry: Registry, given: Mapping | None, **default: Any) -> Any:

@@ -22,7 +22,6 @@ from sampfx.errors import InputError
 from sampfx.io.configs import read_config, restored_config, storable_config
 from sampfx.io.stored_types import TYPES, UNTYPED
 from sampfx.io.weights import read_weights, save_weights
-from sampfx.models.building import build_part
 
 NAME = "canary.sing"
 KINDS = [*TYPES]  # before other tests add their own
@@ -97,7 +96,7 @@ def parameters_of(kind):
 
 def use(config):
     """Build it where its type belongs. A step of a pipeline is also run."""
-    config, (registry, kind) = ConfigDict(copy.deepcopy(config)), class_of(config["type"])
+    config, (registry, _) = ConfigDict(copy.deepcopy(config)), class_of(config["type"])
     if config.type in ("nms", "soft_nms"):
         batched_nms(torch.rand(1, 4), torch.rand(1), torch.zeros(1), config)
     elif config.type in ("BN", "SyncBN", "GN", "LN"):
@@ -117,8 +116,6 @@ def use(config):
         step = registry.build(config)
         with suppress(KeyError, AssertionError, InputError):  # it needs more than an image
             step({"img": np.zeros((8, 8, 3), np.uint8)})
-    elif hasattr(kind, "SHORTHANDS"):
-        build_part(config)
     else:
         needs_values = registry is TASK_UTILS or config.type in (
             "FrozenBackbone",
@@ -231,7 +228,7 @@ def test_every_argument_and_setting_of_our_own_parts_is_listed():
     for name, kind in own.items():
         # Those of mmdet's ResNet are listed in part, and a wrapper's are its detector's.
         if not name.endswith(("ResNet", "Detector", "RCNN", "FrozenBackbone")):
-            fields = {*parameters_of(kind), *getattr(kind, "SHORTHANDS", ())} - {"init_cfg"}
+            fields = set(parameters_of(kind)) - {"init_cfg"}
             assert fields <= set(TYPES[name].split()), name
         for group in ("test_cfg", "train_cfg"):
             defaults = getattr(kind, group.upper().replace("CFG", "DEFAULTS"), {})

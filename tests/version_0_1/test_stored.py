@@ -3,16 +3,16 @@
 import json
 from copy import deepcopy
 from importlib import import_module
-from operator import attrgetter
 
 import pytest
 import torch
-from mmengine import Config
 from mmengine.runner import Runner, load_checkpoint
 from safetensors.torch import save_file
 
 import sampfx
+from sampfx.errors import InputError
 from sampfx.io.configs import restored_config
+from sampfx.io.migration import nest_flat_fields
 from sampfx.io.stored_types import TYPES
 from sampfx.io.weights import read_weights, save_weights
 from sampfx.models.building import build_part
@@ -37,45 +37,57 @@ IMPORTS = {
     "felzenszwalb felzenszwalb_graph felzenszwalb_stack",
     "sampfx.superpixels.deepfh": "deepfh_affinities deepfh_edges",
 }
-# A head's type, a field that it had, a value, and the attributes that hold that value now.
-FLAT_FIELDS = [
-    ("SOAMHead", "fit", (3, 9), "assigner.fit"),
-    ("SOAMHead", "negatives_per_positive", None, "sampler.negatives_per_positive"),
-    ("SOAMHead", "positive_weight", 7, "sampler.positive_weight"),
-    ("SingleSOAMHead", "loss_weight", 7, "loss_cls.loss_weight"),
-    ("AdaptiveSOAMHead", "points_per_object", 7, "assigner.topk"),
-    ("AdaptiveSOAMHead", "loss_weights", (7, 8), "loss_cls.loss_weight loss_bbox.loss_weight"),
-    ("WindowHead", "fit", (3, 9), "assigner.fit"),
-    ("WindowHead", "centre_tolerance", 7, "assigner.centre_tolerance"),
-    (
-        "WindowHead",
-        "samples",
-        (7, 8, 9),
-        "objectness_positives sampler.near_misses sampler.background",
+SOAM = (
+    {"fit": (3, 9), "negatives_per_positive": None, "positive_weight": 7, "loss_weight": 8},
+    {
+        "assigner": {"fit": (3, 9)},
+        "sampler": {"negatives_per_positive": None, "positive_weight": 7},
+        "loss_cls": {"loss_weight": 8},
+    },
+)
+OUTLINES = {"edge_weight": 7, "loss_weight": 8}, {"loss_mask": {"edge_weight": 7, "loss_weight": 8}}
+CLASSIFYING = {"loss_weight": 7}, {"loss_cls": {"loss_weight": 7}}
+# By type, all the flat fields that a head had, and the same in today's spelling.
+SPELLINGS = {
+    "SOAMHead": SOAM,
+    "SingleSOAMHead": SOAM,
+    "AdaptiveSOAMHead": (
+        {"points_per_object": 6, "loss_weights": (7, 8)},
+        {"assigner": {"topk": 6}, "loss_cls": {"loss_weight": 7}, "loss_bbox": {"loss_weight": 8}},
     ),
-    ("WindowHead", "mask_samples", 7, "sampler.positives"),
-    (
-        "WindowHead",
-        "loss_weights",
-        (7, 8, 9),
-        "loss_cls.loss_weight loss_foreground.loss_weight loss_mask.loss_weight",
+    "WindowHead": (
+        {
+            "fit": (3, 9),
+            "centre_tolerance": 2,
+            "samples": (3, 4, 5),
+            "mask_samples": 6,
+            "loss_weights": [7, 8, 9],
+        },
+        {
+            "assigner": {"fit": (3, 9), "centre_tolerance": 2},
+            "objectness_positives": 3,
+            "sampler": {"near_misses": 4, "background": 5, "positives": 6},
+            "loss_cls": {"loss_weight": 7},
+            "loss_foreground": {"loss_weight": 8},
+            "loss_mask": {"loss_weight": 9},
+        },
     ),
-    ("DynamicWindowHead", "samples", (7, 8, 9), "sampler.positives sampler.best sampler.others"),
-    ("DynamicWindowHead", "min_iou", 0.7, "assigner.min_iou"),
-    ("DynamicWindowHead", "margin", 2, "assigner.margin"),
-    ("DynamicWindowHead", "model_label_weight", 7, "sampler.model_label_weight"),
-    (
-        "DynamicWindowHead",
-        "loss_weights",
-        (7, 8, 9),
-        "loss_mask.loss_weight loss_dice.loss_weight loss_quality.loss_weight",
+    "DynamicWindowHead": (
+        {"min_iou": 0.7, "samples": (3, 4, 5), "model_label_weight": 6, "loss_weights": (7, 8, 9)},
+        {
+            "assigner": {"min_iou": 0.7},
+            "sampler": {"positives": 3, "best": 4, "others": 5, "model_label_weight": 6},
+            "loss_mask": {"loss_weight": 7},
+            "loss_dice": {"loss_weight": 8},
+            "loss_quality": {"loss_weight": 9},
+        },
     ),
-    ("OutlineHead", "edge_weight", 7, "loss_mask.edge_weight"),
-    ("OutlineHead", "loss_weight", 7, "loss_mask.loss_weight"),
-    ("GatedRefinementHead", "edge_weight", 7, "loss_mask.edge_weight"),
-    ("GatedRefinementHead", "loss_weight", 7, "loss_mask.loss_weight"),
-    ("SuperpixelRefinementHead", "loss_weight", 7, "loss_cls.loss_weight"),
-]
+    "OutlineHead": OUTLINES,
+    "GatedRefinementHead": OUTLINES,
+    "SuperpixelRefinementHead": CLASSIFYING,
+    "WeightingRefinementHead": CLASSIFYING,
+    "PixelBilateralRefinementHead": CLASSIFYING,
+}
 
 
 @pytest.fixture(autouse=True)
@@ -83,13 +95,32 @@ def listed_encoder(monkeypatch):
     monkeypatch.setitem(TYPES, "WavesOfColour", "")
 
 
+def upgraded(config):
+    """With the changelog's step for flat fields."""
+    nest_flat_fields((config := deepcopy(config)).model)
+    return config
+
+
+def restored(model, folder):
+    """A model's config as it is read from a file that holds it as given."""
+
+    def stored(value):
+        if isinstance(value, dict):
+            return {name: stored(item) for name, item in value.items()}
+        return {"__tuple__": value} if isinstance(value, tuple) else value
+
+    config = {"default_scope": "mmdet", "model": stored(model), "test_dataloader": {}}
+    save_weights(path := folder / "w.safetensors", {"a": torch.ones(1)}, {"config": config})
+    return restored_config(read_weights(path)["meta"], path).model.to_dict()
+
+
 def checkpoint_of(config, folder):
     """As its trainings wrote them, and with the tensors that it had."""
     stored = deepcopy(config)
     if "train_cfg" in stored.model:
         stored.model.train_cfg.model_labelled_class = 1
-    checkpoint = {"state_dict": weights_of(build(config)), "meta": {"cfg": stored.pretty_text}}
-    torch.save(checkpoint, folder / "old.pth")
+    tensors = weights_of(build(upgraded(config)))
+    torch.save({"state_dict": tensors, "meta": {"cfg": stored.pretty_text}}, folder / "old.pth")
     return folder / "old.pth"
 
 
@@ -103,7 +134,7 @@ def test_its_checkpoints_give_its_masks(name, tmp_path):
     config = config_of(name, tmp_path)
     path = checkpoint_of(config, tmp_path)
     stored = read_weights(path)
-    own = config if name == "papers" else restored_config(stored["meta"], path)
+    own = restored_config(stored["meta"], path)
 
     found = results_of(build_trained(own, stored["state_dict"], path), config)
 
@@ -130,7 +161,7 @@ def test_a_stored_config_loses_the_fields_that_told_a_teachers_labels(tmp_path):
 def test_loading_changes_no_setting(tmp_path, trains):
     config = config_of("masks", tmp_path, inherits_todays=True)
     config.model.test_cfg.update(copy_iou=0.7, outlines=7)
-    model = build(config)
+    model = build(upgraded(config))
     if trains:
         model.init_weights()
     before = settings_of(model)
@@ -166,7 +197,7 @@ def test_weights_that_format_1_saved_again_keep_the_settings_they_ran_with(
 @pytest.mark.parametrize("name", ["masks", "tiled boxes", "default"])
 def test_a_training_goes_on_from_its_checkpoint(name, tmp_path, quiet_runner):
     def train(steps, **changes):
-        config = config_of(name, tmp_path, inherits_todays=True)
+        config = upgraded(config_of(name, tmp_path, inherits_todays=True))
         config.update(work_dir=str(tmp_path), log_level="WARNING", **changes)
         config.val_dataloader = config.val_evaluator = config.val_cfg = None
         config.train_cfg.max_iters = steps
@@ -185,30 +216,33 @@ def test_a_training_goes_on_from_its_checkpoint(name, tmp_path, quiet_runner):
     assert second["state_dict"]["window_head.marks"].any() == (name != "default")
 
 
-@pytest.mark.parametrize(("kind", "field", "value", "attributes"), FLAT_FIELDS)
-def test_a_flat_field_reaches_its_component(kind, field, value, attributes):
+@pytest.mark.parametrize("kind", SPELLINGS)
+def test_stored_flat_fields_move_into_the_heads_components(kind, tmp_path):
+    old, new = SPELLINGS[kind]
+    config = restored({"type": kind, **old}, tmp_path)
+    assert config == {"type": kind, **new}
+
     known = {"maps": 1} if "Refinement" in kind else {"in_channels": [4]}
     known |= {"levels": [8]} if "SOAM" in kind or "Window" in kind else {}
     known |= {} if "SOAM" in kind else {"fine_channels": 4}
     with torch.device("meta"):
-        head = build_part({"type": kind, field: value}, **known)
-    assert attrgetter(*attributes.split())(head) == value
+        build_part(config, **known)
+        for field, value in old.items():
+            with pytest.raises(TypeError, match=field):
+                build_part({"type": kind, field: value}, **known)
 
 
-def test_a_flat_field_wins_over_the_component_that_a_config_inherits(repo_root):
-    config = Config.fromfile(
-        repo_root / "configs/superpixel_attentionmask/superpixel-attentionmask_r34_fh_15e_lvis.py"
-    )
-    changes = {
-        "window_head.mask_samples": 7,
-        "refinement_head.threshold": 0.5,
-        "neck.fine_stage": 1,
-    }
-    config.merge_from_dict({f"model.{name}": value for name, value in changes.items()})
-    with torch.device("meta"):
-        model = build(config)
-    assert (model.window_head.sampler.positives, model.window_head.sampler.background) == (7, 16)
-    assert (model.refinement_head.threshold, model.refinement_head.fine_channels) == (0.5, 128)
+def test_a_stored_flat_field_wins_over_its_component_also_in_a_head_without_a_type(tmp_path):
+    head = {"samples": (7, 8, 9), "sampler": {"positives": 44, "prompts": 3}}
+    found = restored({"type": "AttentionMaskRPNHead", "window_head": head}, tmp_path)
+    sampler = {"positives": 7, "best": 8, "others": 9, "prompts": 3}
+    assert found["window_head"] == {"sampler": sampler}
+
+
+@pytest.mark.parametrize("samples", [7, (7, 8), {"a": 7}])
+def test_a_malformed_flat_field_is_named(samples, tmp_path):
+    with pytest.raises(InputError, match="w.safetensors.*model.samples"):
+        restored({"type": "DynamicWindowHead", "samples": samples}, tmp_path)
 
 
 @pytest.mark.parametrize("module", IMPORTS)

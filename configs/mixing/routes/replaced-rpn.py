@@ -1,7 +1,7 @@
 # Its new head needs more steps than the other routes.
 _base_ = ["./longer.py", "../../_base_/models/narrow_rpn_head.py"]
 
-_base_.narrow_rpn_head.window_head.samples = (24, 8, 4)
+_base_.narrow_rpn_head.window_head.sampler = dict(positives=24, best=8, others=4)
 model = dict(
     rpn_head=dict(_base_.narrow_rpn_head, _delete_=True),
     train_cfg=dict(rpn_proposal=dict(nms_pre=128)),

@@ -1,7 +1,7 @@
 # Learns the boxes of eight photographs, and is tested on the same eight.
 _base_ = ["./mask-rcnn_r18_coco-subset.py", "../../_base_/models/narrow_rpn_head.py"]
 
-_base_.narrow_rpn_head.window_head.samples = (16, 8, 4)
+_base_.narrow_rpn_head.window_head.sampler = dict(positives=16, best=8, others=4)
 model = dict(
     type="FasterRCNN",
     rpn_head=dict(_base_.narrow_rpn_head, _delete_=True),

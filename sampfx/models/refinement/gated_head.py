@@ -47,8 +47,6 @@ class GatedRefinementHead(BaseRefinementHead):
         loss_grid: The loss reads so many pixels along each side of a window.
     """
 
-    SHORTHANDS = {"edge_weight": "loss_mask.edge_weight", "loss_weight": "loss_mask.loss_weight"}
-
     def __init__(
         self,
         channels: int = 32,

@@ -37,8 +37,6 @@ class OutlineHead(BaseModule):
         loss_grid: The loss reads so many points along each side of a window.
     """
 
-    SHORTHANDS = {"edge_weight": "loss_mask.edge_weight", "loss_weight": "loss_mask.loss_weight"}
-
     def __init__(
         self,
         in_channels: Sequence[int],

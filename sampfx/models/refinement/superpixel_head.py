@@ -37,8 +37,6 @@ class SuperpixelRefinementHead(BaseRefinementHead):
         opening: "cross", "square" or None. So is `closing`.
     """
 
-    SHORTHANDS = {"loss_weight": "loss_cls.loss_weight"}
-
     def __init__(
         self,
         channels: int = 256,

@@ -56,10 +56,6 @@ class AdaptiveSOAMHead(BaseSOAMHead):
     """
 
     ON_CORNERS = False
-    SHORTHANDS = {
-        "points_per_object": "assigner.topk",
-        "loss_weights": ("loss_cls.loss_weight", "loss_bbox.loss_weight"),
-    }
 
     def __init__(
         self,

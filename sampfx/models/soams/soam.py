@@ -27,13 +27,6 @@ class SOAMHead(BaseSOAMHead):
         loss_cls: Of each level.
     """
 
-    SHORTHANDS = {
-        "fit": "assigner.fit",
-        "negatives_per_positive": "sampler.negatives_per_positive",
-        "positive_weight": "sampler.positive_weight",
-        "loss_weight": "loss_cls.loss_weight",
-    }
-
     def __init__(
         self,
         hidden: Sequence[int] = (128,),

@@ -57,12 +57,6 @@ class DynamicWindowHead(BaseWindowHead):
         object_scores: Also predict how surely a mask is one whole object.
     """
 
-    SHORTHANDS = {
-        "min_iou": "assigner.min_iou",
-        "samples": ("sampler.positives", "sampler.best", "sampler.others"),
-        "model_label_weight": "sampler.model_label_weight",
-        "loss_weights": [f"loss_{name}.loss_weight" for name in ("mask", "dice", "quality")],
-    }
     marks: Tensor
     first_marks: Tensor
 

@@ -37,8 +37,6 @@ class PromptedWindowHead(DynamicWindowHead):
         kwargs: The parent's `channels`, `blocks`, `hidden`, `loss_mask` and `loss_dice`.
     """
 
-    SHORTHANDS = {}
-
     def __init__(
         self,
         mask_size: int = 60,

@@ -41,13 +41,6 @@ class WindowHead(BaseWindowHead):
     """
 
     margin = WINDOW_CELLS / 6
-    SHORTHANDS = {
-        "fit": "assigner.fit",
-        "centre_tolerance": "assigner.centre_tolerance",
-        "samples": ("objectness_positives", "sampler.near_misses", "sampler.background"),
-        "mask_samples": "sampler.positives",
-        "loss_weights": [f"loss_{name}.loss_weight" for name in ("cls", "foreground", "mask")],
-    }
 
     def __init__(
         self,

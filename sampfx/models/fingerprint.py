@@ -20,8 +20,10 @@ def model_fingerprint(model: nn.Module, *settings: Any) -> str:
 
 
 def _model_parts(model: nn.Module) -> Iterator[Any]:
-
-    yield feature_cache.digest([*model.parameters(), *model.buffers()])
+    # A buffer that no checkpoint holds follows from the config, or is drawn for a training's start.
+    saved = set(map(id, model.state_dict(keep_vars=True).values()))
+    buffers = [buffer for buffer in model.buffers() if id(buffer) in saved]
+    yield feature_cache.digest([*model.parameters(), *buffers])
     for module in model.modules():
         if isinstance(module, FrozenBackbone):
             yield module.fingerprint

@@ -23,6 +23,16 @@ def test_a_frozen_backbones_weights_count_though_no_checkpoint_holds_them():
     assert fingerprint(0) != fingerprint(0, mixed_precision=False)
 
 
+def test_what_is_only_drawn_for_a_training_does_not_count():
+    def fingerprint(variance):
+        model = torch.nn.BatchNorm1d(3)
+        model.running_var.fill_(variance)
+        model.register_buffer("first_marks", torch.rand(3), persistent=False)
+        return model_fingerprint(model)
+
+    assert fingerprint(1) == fingerprint(1) != fingerprint(2)
+
+
 def test_the_superpixels_weights_count_by_their_content(tmp_path):
     model, weights = torch.nn.Module(), tmp_path / "deepfh.safetensors"
     model.superpixels = SuperpixelGenerator("deepfh", [100], weights=str(weights))

@@ -3,14 +3,14 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+from msgspec.structs import replace
 
 from sampfx.errors import ImageError, InputError
+from sampfx.evaluation.matches import ImageProposals
 from sampfx.io.annotations import (
     AnnotatedImage,
     Annotations,
@@ -21,33 +21,25 @@ from sampfx.io.annotations import (
 from sampfx.io.digests import digest
 from sampfx.io.image_folders import locate_images, with_sizes
 from sampfx.io.images import PathLike, read_image
+from sampfx.io.ledger import ORIGINAL_NAME, RESULTS_NAME
 from sampfx.io.paired_results import pair_results
-from sampfx.io.result_writing import ORIGINAL_NAME, RESULTS_NAME, ResultShards, to_records
+from sampfx.io.result_writing import to_records
 from sampfx.io.results import Record, find_origin, read_results
 from sampfx.io.versions import file_state
 from sampfx.runs.memory import within_memory
-from sampfx.runs.sharded_run import RunOptions, RunSummary, ShardedRun
+from sampfx.runs.run import RunOptions, RunSummary
+from sampfx.runs.sharded_run import ShardedRun
 from sampfx.runs.sources import listed_sources
 from sampfx.structures.masks import CompactMasks
 
 
-@dataclass(frozen=True)
-class GivenMasks:
-    """An image's N masks, best first, with their scores and the fields that pass through."""
-
-    image: AnnotatedImage
-    masks: CompactMasks
-    scores: np.ndarray
-    fields: list[dict[str, Any]]
-
-
-class Refiner(Protocol):
+class RefinerLike(Protocol):
     def fingerprint(self) -> str: ...
     def __call__(self, rgb: np.ndarray, masks: CompactMasks, /) -> CompactMasks: ...
 
 
 def refine_files(
-    load_refiner: Callable[[], Refiner],
+    load_refiner: Callable[[], RefinerLike],
     results: PathLike,
     annotations: PathLike | None,
     folders: Sequence[PathLike],
@@ -80,11 +72,9 @@ def refine_files(
     fingerprint = refiner.fingerprint()
     keys = [fingerprint + state for state in states]
     further = {ORIGINAL_NAME: lambda _: source.read_bytes()} if catalogue.path == source else {}
-    inputs, recognise = [source, catalogue.path], partial(_recognise, out, keys)
+    inputs = [source, catalogue.path]
     origins = [source / RESULTS_NAME if source.is_dir() else source]
-    with ShardedRun(
-        options, "refine", sources, keys, (), further, inputs, recognise, origins
-    ) as run:
+    with ShardedRun(options, "refine", sources, keys, (), further, inputs, origins) as run:
         todo = set(run.todo)
         for n, given in enumerate(read()):
             if n not in todo:
@@ -95,30 +85,24 @@ def refine_files(
                 run.fail(n, error)
                 continue
             records = to_records(given.image.id, given.image.file_name, given.scores, masks)
-            run.write(n, [new | old for new, old in zip(records, given.fields, strict=True)])
+            run.write(n, [new | old for new, old in zip(records, _fields(given), strict=True)])
         return run.finish()
 
 
-def _refine(refiner: Refiner, path: Path, given: GivenMasks) -> CompactMasks:
+def _refine(refiner: RefinerLike, path: Path, given: ImageProposals) -> CompactMasks:
     try:
         rgb = read_image(path, (given.image.height, given.image.width))
     except InputError as error:
         raise ImageError(str(error)) from None
+    assert given.masks is not None
     with within_memory(path):
         return refiner(rgb, given.masks)
 
 
-def _recognise(out: Path, keys: list[str]) -> dict[Path, str]:
-    """This very run, if sampfx 0.1.0 has begun it. Nothing else tells its files from proposals."""
-    shards = ResultShards(out)
-    files = [shards.index, out / RESULTS_NAME] if any(map(shards.has, keys)) else []
-    return dict.fromkeys(filter(Path.is_file, files), "")
-
-
 def _open(
     source: Path, annotations: PathLike | None, folders: Sequence[PathLike], crowds_as: CrowdsAs
-) -> tuple[Annotations, Callable[[], Iterator[GivenMasks]]]:
-    """The list of images, and a function that reads the masks from the start."""
+) -> tuple[Annotations, Callable[[], Iterator[ImageProposals]]]:
+    """The list of images, and a function that reads the masks from the start, best first."""
     if not (source.is_file() or source.is_dir()):  # a pipe could not be read twice
         raise InputError(f"{source}: no such file or folder")
     if is_annotation_file(source):
@@ -132,42 +116,45 @@ def _open(
             catalogue = with_sizes(catalogue, locate_images(catalogue, folders))
     is_ours = find_origin(source).is_ours
 
-    def read() -> Iterator[GivenMasks]:
+    def read() -> Iterator[ImageProposals]:
         for image, found in pair_results(read_results(source), catalogue):
             masks = found.masks(image.height, image.width)
-            order = np.argsort(-found.scores, kind="stable")
-            fields = [_passed_on(found.records[n], catalogue, is_ours) for n in order]
-            yield GivenMasks(image, masks[order], found.scores[order], fields)
+            records = [_named(record, catalogue, is_ours) for record in found.records]
+            given = ImageProposals(image, found.scores, masks, masks.boxes, records)
+            yield given[given.order]
 
     return catalogue, read
 
 
-def _of_labels(image: AnnotatedImage, labels: Annotations) -> GivenMasks:
-    kept = np.flatnonzero(~image.crowds)
-    fields = [
-        _stated(id=item.id, **_category(item.category_id, labels), annotation=item.position)
-        for item in map(image.objects.__getitem__, kept)
-    ]
-    return GivenMasks(image, image.masks()[kept], np.ones(len(kept)), fields)
+def _of_labels(image: AnnotatedImage, labels: Annotations) -> ImageProposals:
+    masks, records = image.masks(), []
+    for item in image.objects:
+        record = Record(image.id, 1.0, category_id=item.category_id)
+        records.append(replace(_named(record, labels), annotation=item.position))
+    given = ImageProposals(image, np.ones(len(masks)), masks, masks.boxes, records)
+    return given[np.flatnonzero(~image.crowds)]
 
 
-def _passed_on(record: Record, catalogue: Annotations, is_ours: bool) -> dict[str, Any]:
-    if record.category_name or (is_ours and record.category_id == 1):
-        named = {"category_id": record.category_id, "category_name": record.category_name}
-        return _stated(**named, annotation=record.annotation)
-    return _category(record.category_id, catalogue)
+def _named(record: Record, catalogue: Annotations, is_ours: bool = False) -> Record:
+    """With its category's name, by which a detector's category 1 differs from that of proposals."""
+    key: Any = record.category_id
+    if record.category_name or (is_ours and key == 1):
+        return record
+    return replace(record, category_name=catalogue.categories.get(key), annotation=None)
 
 
-def _category(key: Any, catalogue: Annotations) -> dict[str, Any]:
-    """With its name, by which a detector's category 1 differs from that of proposals."""
-    return _stated(category_id=key, category_name=catalogue.categories.get(key))
+def _fields(given: ImageProposals) -> list[dict[str, Any]]:
+    """What passes through to the new records. Only an annotation file's objects have an `id`."""
+    ids = {item.position: item.id for item in given.image.objects}
+    names = "id", "category_id", "category_name", "annotation"
+    rows = (
+        (ids.get(r.annotation), r.category_id, r.category_name, r.annotation) for r in given.records
+    )
+    return [{n: v for n, v in zip(names, row, strict=True) if v is not None} for row in rows]
 
 
-def _stated(**fields: Any) -> dict[str, Any]:
-    return {key: value for key, value in fields.items() if value is not None}
-
-
-def _state(given: GivenMasks, path: Path) -> str:
+def _state(given: ImageProposals, path: Path) -> str:
     """A digest of an image's input, which changes whenever its records would."""
-    records = given.masks.to_rles(), given.scores.tolist(), given.fields
+    assert given.masks is not None
+    records = given.masks.to_rles(), given.scores.tolist(), _fields(given)
     return digest(given.image.id, given.image.file_name, path, file_state(path), records)

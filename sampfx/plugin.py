@@ -17,6 +17,7 @@ with importing_libraries():
     import sampfx.models
     import sampfx.upstream.checkpoint_code
     import sampfx.upstream.checkpoint_schemes
+    import sampfx.upstream.loading_steps
     import sampfx.upstream.lvis_float
     import sampfx.upstream.process_group
     import sampfx.upstream.safe_globals

@@ -1,7 +1,10 @@
+import json
 import os
+import runpy
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import pytest
 from hypothesis import settings
@@ -63,14 +66,73 @@ def run_python():
     return run
 
 
+@pytest.fixture(scope="session")
+def run_tool():
+    """Run one of mmdet's scripts in this process, which has imported mmdet already."""
+    import mmdet
+
+    def run(name, *arguments):
+        script = str(Path(mmdet.__file__).parent / ".mim/tools" / name)
+        with patch.object(sys, "argv", [script, *map(str, arguments)]), patch.dict(os.environ):
+            runpy.run_path(script, run_name="__main__")
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def write_official_files():
+    """Twelve photographs of a square, in the layouts of COCO 2014 or 2017 and of LVIS v1.
+
+    As in the real files, the lists are unsorted, and LVIS validates on some of train2014.
+    """
+    from PIL import Image
+
+    members = {
+        "instances_train2014": [8, 1, 3, 5, 7, 9],
+        "instances_val2014": [12, 10, 2, 4, 6, 11],
+        "lvis_v1_train": [2, 4, 6, 7, 8, 9, 10],
+        "lvis_v1_val": [12, 11, 5, 3, 1],
+    }
+    square = {"bbox": [8, 8, 32, 32], "segmentation": [[8, 8, 40, 8, 40, 40, 8, 40]], "area": 1024}
+
+    def name_of(key, year):
+        if year == 2017:
+            return f"{'val' if key > 10 else 'train'}2017/{key:012}.jpg"
+        folder = "train2014" if key in members["instances_train2014"] else "val2014"
+        return f"{folder}/COCO_{folder}_{key:012}.jpg"
+
+    def write(root, year=2014):
+        for key in range(1, 13):
+            (file := root / name_of(key, year)).parent.mkdir(parents=True, exist_ok=True)
+            picture = Image.new("RGB", (64, 48), (20 * key, 90, 90))
+            picture.paste((250, 250, 0), (8, 8, 40, 40))
+            picture.save(file)
+        (root / "annotations").mkdir(exist_ok=True)
+        for stem, ids in members.items():
+            images = [{"id": key, "height": 48, "width": 64} for key in ids]
+            objects = [{"id": key, "image_id": key, "category_id": 1, **square} for key in ids]
+            for image, item in zip(images, objects, strict=True):
+                name = name_of(image["id"], 2017 if "lvis" in stem else 2014)
+                image["coco_url"] = f"http://images.cocodataset.org/{name}"
+                if "lvis" not in stem:
+                    image["file_name"], item["iscrowd"] = Path(name).name, 0
+            classes = [{"id": 1, "name": "square"}]
+            content = {"info": {}, "images": images, "annotations": objects, "categories": classes}
+            (root / f"annotations/{stem}.json").write_text(json.dumps(content))
+        return root
+
+    return write
+
+
 @pytest.fixture
 def quiet_runner(monkeypatch):
-    """Describing the machine and formatting the config take longer than these trainings."""
+    """Describing the machine, formatting the config and collecting garbage outlast a training."""
     from mmengine import Config
     from mmengine.runner import Runner
 
     monkeypatch.setattr(Runner, "_log_env", lambda *arguments: None)
     monkeypatch.setattr(Config, "pretty_text", "")
+    monkeypatch.setattr("mmengine.dataset.base_dataset.gc", Mock())
 
 
 def untrained(config, folder):

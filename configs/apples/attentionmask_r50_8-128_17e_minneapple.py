@@ -6,10 +6,11 @@ apples = dict(
     ann_file="instances.json",
     data_prefix=dict(img=""),
 )
-train_dataloader = dict(dataset=dict(**apples, split=dict(part="train", holdout=0.1)))
-val_dataloader = test_dataloader = dict(
-    dataset=dict(**apples, split=dict(part="holdout", holdout=0.1))
-)
+shares = dict(validation=40 / 670, holdout=30 / 670)  # the thesis' numbers of photographs
+train_dataloader = dict(dataset=dict(**apples, split=dict(part="train", **shares)))
+val_dataloader = dict(dataset=dict(**apples, split=dict(part="validation", **shares)))
+test_dataloader = dict(dataset=dict(**apples, split=dict(part="holdout", **shares)))
+_base_.param_scheduler[0].end = 100  # the warm-up: on eight GPUs an epoch has 38 steps
 val_evaluator = test_evaluator = dict(
     budgets=[10, 100], size_ranges=dict(xs=(0, 22.5**2), s=(22.5**2, 32**2), m=(32**2, 96**2))
 )

@@ -23,3 +23,4 @@ train_dataloader = dict(
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=[load, _base_.test_pipeline[-1]]))
 optim_wrapper = dict(optimizer=dict(lr=7e-4))  # 7e-5 on the backbone
 default_hooks = dict(level_check=dict(stop_below=0.25))
+_base_.tta_pipeline[1].transforms.pop(0)  # only the tiles are resized

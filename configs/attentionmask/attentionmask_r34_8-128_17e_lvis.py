@@ -1,6 +1,6 @@
 _base_ = [
     "../_base_/models/attentionmask_r34.py",
-    "../_base_/datasets/lvis.py",
+    "../_base_/datasets/thesis_lvis.py",
     "../_base_/schedules/sgd_17e.py",
     "../_base_/default_runtime.py",
 ]

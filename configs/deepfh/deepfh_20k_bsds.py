@@ -7,7 +7,7 @@ train_pipeline = [
     dict(type="LoadSegmentation"),
     dict(type="RandomBoundaryCrop", size=320, ratio_range=(0.7, 1.5), rotate=True),
     dict(type="RandomFlip", prob=0.75, direction=["horizontal", "vertical", "diagonal"]),
-    dict(type="PackDetInputs", meta_keys=("img_shape",)),
+    dict(type="PackDetInputs", meta_keys=("img_path", "img_shape")),
 ]
 train_dataloader = dict(
     sampler=dict(type="InfiniteSampler"),
@@ -27,7 +27,6 @@ test_dataloader = dict(
         data_root=bsds_root,
         ann_file="groundTruth/test",
         data_prefix=dict(img="images/test"),
-        indices=None,
     )
 )
 test_evaluator = dict(

@@ -32,3 +32,6 @@ Models:
   - Name: deepfh_20k_bsds
     In Collection: DeepFH
     Config: configs/deepfh/deepfh_20k_bsds.py
+  - Name: deepfh_8e_lvis_one-core
+    In Collection: DeepFH
+    Config: configs/deepfh/deepfh_8e_lvis_one-core.py

@@ -25,5 +25,8 @@ test_dataloader = dict(
 test_evaluator = _base_.logo_evaluator
 
 train_cfg = dict(max_epochs=50)
-optim_wrapper = dict(_delete_=True, optimizer=dict(type="AdamW", lr=1e-3))
+optim_wrapper = dict(
+    _delete_=True, type="BFloat16OptimWrapper", optimizer=dict(type="AdamW", lr=1e-3)
+)
+auto_scale_lr = dict(enable=False, base_batch_size=8)
 param_scheduler = [dict(type="CosineAnnealingLR")]

@@ -15,3 +15,4 @@ model = dict(
     ),
 )
 test_dataloader = dict(dataset=dict(pipeline=[_base_.test_pipeline[0], _base_.test_pipeline[-1]]))
+_base_.tta_pipeline[1].transforms.pop(0)  # only the tiles are resized

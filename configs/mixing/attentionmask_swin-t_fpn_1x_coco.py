@@ -2,6 +2,7 @@
 _base_ = "mmdet::swin/mask-rcnn_swin-t-p4-w7_fpn_1x_coco.py"
 custom_imports = dict(imports=["sampfx.plugin"])
 runner_type = "SampfxRunner"
+default_hooks = dict(split_check=dict(type="SplitCheckHook"))
 
 model = dict(
     _delete_=True,

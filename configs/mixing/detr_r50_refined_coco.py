@@ -2,6 +2,7 @@
 _base_ = "mmdet::detr/detr_r50_8xb2-150e_coco.py"
 custom_imports = dict(imports=["sampfx.plugin"])
 runner_type = "SampfxRunner"
+default_hooks = dict(split_check=dict(type="SplitCheckHook"))
 
 model = dict(type="RefinedDetector", detector="DETR")
 val_evaluator = test_evaluator = dict(metric=["bbox", "segm"])

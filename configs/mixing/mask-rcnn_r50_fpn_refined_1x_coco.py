@@ -1,6 +1,7 @@
 _base_ = "mmdet::mask_rcnn/mask-rcnn_r50_fpn_1x_coco.py"
 custom_imports = dict(imports=["sampfx.plugin"])
 runner_type = "SampfxRunner"
+default_hooks = dict(split_check=dict(type="SplitCheckHook"))
 
 model = dict(type="RefinedDetector", detector="MaskRCNN")
 

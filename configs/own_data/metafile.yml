@@ -6,3 +6,6 @@ Models:
   - Name: sampfx-tiny_finetune
     In Collection: Own data
     Config: configs/own_data/sampfx-tiny_finetune.py
+  - Name: sampfx-tiny_finetune_one-core
+    In Collection: Own data
+    Config: configs/own_data/sampfx-tiny_finetune_one-core.py

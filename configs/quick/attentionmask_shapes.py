@@ -52,6 +52,17 @@ val_dataloader = test_dataloader = dict(
 )
 val_evaluator = test_evaluator = dict(type="ProposalMetric")
 
+tta_model = dict(
+    type="DetTTAModel",
+    tta_cfg=dict(nms=dict(type="nms", iou_threshold=0.7), by_masks=True, max_per_img=100),
+)
+views = [
+    [dict(type="Resize", scale_factor=zoom, keep_ratio=True) for zoom in (1.0, 1.3)],
+    [dict(type="RandomFlip", prob=prob) for prob in (0.0, 1.0)],
+    [dict(pack, meta_keys=(*pack["meta_keys"], "scale_factor", "flip", "flip_direction"))],
+]
+tta_pipeline = [load, dict(type="TestTimeAug", transforms=views)]
+
 steps = 300
 train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=steps)
 optim_wrapper = dict(optimizer=dict(type="AdamW", lr=3e-3))

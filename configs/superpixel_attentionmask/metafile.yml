@@ -32,3 +32,9 @@ Models:
   - Name: superpixel-attentionmask_r34_ea-etps_15e_lvis
     In Collection: SuperpixelAttentionMask
     Config: configs/superpixel_attentionmask/superpixel-attentionmask_r34_ea-etps_15e_lvis.py
+  - Name: superpixel-attentionmask_r34_fh_15e_coco_one-core
+    In Collection: SuperpixelAttentionMask
+    Config: configs/superpixel_attentionmask/superpixel-attentionmask_r34_fh_15e_coco_one-core.py
+  - Name: superpixel-attentionmask_r34_papers-deepfh_15e_lvis
+    In Collection: SuperpixelAttentionMask
+    Config: configs/superpixel_attentionmask/superpixel-attentionmask_r34_papers-deepfh_15e_lvis.py

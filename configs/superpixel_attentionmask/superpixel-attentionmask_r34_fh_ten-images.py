@@ -26,10 +26,11 @@ test_dataloader = dict(num_workers=0, dataset=ten)
 steps = 400
 train_cfg = dict(_delete_=True, type="ResumableIterLoop", max_iters=steps, val_interval=steps)
 optim_wrapper = dict(_delete_=True, optimizer=dict(type="AdamW", lr=5e-4, fused=True))
+auto_scale_lr = dict(enable=False)
 param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.05, end=20),
     dict(type="LinearLR", by_epoch=False, start_factor=1, end_factor=0.02, begin=200, end=steps),
 ]
-default_hooks = dict(checkpoint=dict(by_epoch=False, interval=200))
+default_hooks = dict(checkpoint=dict(by_epoch=False, interval=200), split_check=dict(enable=False))
 log_processor = dict(by_epoch=False)
 randomness = dict(seed=0)

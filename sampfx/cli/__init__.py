@@ -26,6 +26,7 @@ COMMANDS = {
     "export": "write results as mmdet proposals, COCO annotations or YOLO labels",
     "inspect": "show how annotated objects fall on the pyramid, and the settings that fit",
     "convert": "write label maps, masks, or labelme's or YOLO's labels as a COCO annotation file",
+    "protocol": "write the thesis' training, validation and test sets from COCO's and LVIS' files",
     "superpixels": "segment photographs into superpixels",
     "tune": "search a superpixel method's parameters on a data set",
     "ablate": "train and test configs, and compare them in one table",

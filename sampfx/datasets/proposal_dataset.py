@@ -36,6 +36,7 @@ class ProposalDataset(BaseDetDataset):
         split: Keeps one side of a fixed division of the images, to choose settings on a part of
             the training set: `dict(part="train", holdout=0.1)` and
             `dict(part="holdout", holdout=0.1)` share no image. Another `seed` divides otherwise.
+            `validation=0.1` in each takes a third part, "validation", from the training images.
         shapes: "boxes" takes each filled `bbox` as the mask, for files without masks.
         classes: For a detector that tells classes apart: the names of the categories to keep.
             Each object's label is the position of its name here.
@@ -122,21 +123,29 @@ class ProposalDataset(BaseDetDataset):
         ]
 
 
-def split_ids(ids: Sequence[Id], part: str, holdout: float, seed: int = 0) -> list[Id]:
-    """The ids on one side of a division that does not depend on their order.
+def split_ids(
+    ids: Sequence[Id], part: str, holdout: float, seed: int = 0, validation: float = 0.0
+) -> list[Id]:
+    """The ids in one part of a division that does not depend on their order.
 
     Args:
-        part: "holdout", or "train" for the rest.
-        holdout: The share that is held out. Each side gets at least one id.
+        part: "holdout", "validation", or "train" for the rest. Each gets at least one id.
+        holdout: The share that is held out.
+        validation: The share of a second part that is held out, if there is to be one.
     """
-    if part not in ("train", "holdout") or not 0 < holdout < 1 or len(ids) < 2:
+    shares = {"holdout": holdout, "validation": validation} if validation else {"holdout": holdout}
+    are_shares = min(shares.values()) > 0 and holdout + validation < 1
+    if part not in ("train", *shares) or not are_shares or len(ids) <= len(shares):
         raise InputError(
-            "a split needs part 'train' or 'holdout', a holdout between 0 and 1, and two images; "
-            f"got {part!r}, {holdout} and {len(ids)}"
+            "a split needs part 'train', 'holdout' or 'validation', shares between 0 and 1, and an "
+            f"image for each part; got {part!r}, {shares} and {len(ids)}"
         )
-    shuffled = sorted(ids, key=lambda key: digest(f"{seed} {key}".encode()))
-    held = set(shuffled[: min(max(round(holdout * len(ids)), 1), len(ids) - 1)])
-    return [key for key in ids if (key in held) == (part == "holdout")]
+    rest, parts = sorted(ids, key=lambda key: digest(f"{seed} {key}".encode())), {}
+    for n, (name, share) in enumerate(shares.items()):
+        count = min(max(round(share * len(ids)), 1), len(rest) - len(shares) + n)
+        parts[name], rest = rest[:count], rest[count:]
+    kept = set(parts.get(part, rest))
+    return [key for key in ids if key in kept]
 
 
 def _labels(annotations: Annotations, classes: Sequence[str]) -> dict[str, int]:

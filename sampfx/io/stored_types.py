@@ -57,6 +57,7 @@ TYPES = {
     "SAM2Encoder": "repo revision folder trunk blocks",
     "BranchedResNet": f"{_RESNET} levels",
     "StemResNet": f"{_RESNET} levels",
+    "TimmBackbone": "name strides pretrained norm_eval drop_path_rate",
     "AnyPyramid": "levels in_channels strides neck channels fine_channels",
     "LightPyramid": "levels in_channels widths blocks channels dropout",
     "ResidualPyramid": _PYRAMID,

@@ -2,7 +2,7 @@
 
 # ruff: noqa: F401
 from sampfx.models import deepfh, proposal_classifier
-from sampfx.models.backbones import branched_resnet, frozen, sam2
+from sampfx.models.backbones import branched_resnet, frozen, sam2, timm_backbone
 from sampfx.models.detectors import (
     attention_mask,
     mask_refiner,
@@ -16,4 +16,4 @@ from sampfx.models.soams import adaptive_soam, single_soam, soam
 from sampfx.models.task_modules import cell_assigners, samplers, window_assigners
 from sampfx.models.whole_heads import whole_image_head
 from sampfx.models.window_heads import dynamic_head, prompted_head, window_head
-from sampfx.models.wrappers import mixed_proposals, refined, tiled
+from sampfx.models.wrappers import augmented, mixed_proposals, refined, tiled

@@ -7,6 +7,7 @@ since it also takes the name for a registry scope, and our parts live in mmdet's
 from typing import Any
 
 from sampfx.resources import mim_folder
+from sampfx.upstream.config_values import pass_values_to_bases
 
 PREFIX = "sampfx::"
 
@@ -21,3 +22,4 @@ def allow_sampfx_bases(config_class: Any) -> None:
         return resolve_others(cfg_path, filename)
 
     config_class._get_cfg_path = staticmethod(resolve)
+    pass_values_to_bases(config_class)

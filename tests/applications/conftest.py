@@ -55,7 +55,7 @@ def boxed_discs(tmp_path, draw_discs):
 
 
 @pytest.fixture
-def small_runner(repo_root, tmp_path):
+def small_runner(repo_root, tmp_path, quiet_runner):
     """The runner of a config, with a narrow network that downloads nothing and small inputs."""
 
     def build(name, side=128, steps=2, **changes):
@@ -80,6 +80,7 @@ def small_runner(repo_root, tmp_path):
         config.train_dataloader.update(sampler={"type": "InfiniteSampler"}, batch_sampler=None)
         config.default_hooks.checkpoint.update(by_epoch=False, interval=steps)
         config.default_hooks.level_check.images = 4
+        config.default_hooks.split_check.enable = "logos" not in str(name)  # `boxed_discs` overlap
         config.param_scheduler = config.load_from = None
         config.log_processor.by_epoch, config.randomness = False, {"seed": 0}
         config.work_dir, config.log_level = str(tmp_path / "run"), "WARNING"

@@ -9,7 +9,7 @@ from sampfx.io.annotations import read_annotations
 @pytest.fixture
 def orchard(tmp_path, draw_discs, monkeypatch):
     (tmp_path / "masks").mkdir()
-    for index in range(3):
+    for index in range(4):
         labels = draw_discs(tmp_path / f"images/tree {index}.png", index)
         Image.fromarray(labels).save(tmp_path / f"masks/tree {index}.png")
     monkeypatch.setenv("SAMPFX_MINNEAPPLE_ROOT", str(tmp_path))
@@ -43,4 +43,7 @@ def test_a_config_trains_and_reports_extra_small_apples(orchard, small_runner, n
     runner = small_runner(f"apples/{name}_17e_minneapple.py")
     runner.train()
     assert len(runner.train_dataloader.dataset) == (48 if "tiled" in name else 2)
+    assert runner.val_dataloader.dataset.get_data_info(
+        0
+    ) != runner.test_dataloader.dataset.get_data_info(0)
     assert 0 <= runner.test()["proposals/AR_xs@100"] <= 1

@@ -89,10 +89,10 @@ def test_the_metric_gives_means_and_quantiles_of_three_versions():
 
 
 def test_the_challenges_layout_trains_and_tests(tmp_path, draw_discs, small_runner, monkeypatch):
-    for part in (tmp_path / "Training", tmp_path / "Testing/Stage_3"):
+    for part, radius in ((tmp_path / "Training", 17), (tmp_path / "Testing/Stage_3", 16)):
         for index in range(3):
             frame = part / f"Rectal resection/1/{1500 * index}"
-            labels = draw_discs(frame / "raw.png", index, 16)
+            labels = draw_discs(frame / "raw.png", index, radius)
             if index:
                 Image.fromarray(labels).save(frame / "instrument_instances.png")
         assert main(["convert", "robust-mis", str(part), "-o", str(part / "instances.json")]) == 0

@@ -11,6 +11,7 @@ from PIL import Image
 
 import sampfx.plugin  # noqa: F401
 from sampfx.datasets import ProposalDataset
+from sampfx.datasets.proposal_dataset import split_ids
 from sampfx.errors import InputError
 from sampfx.io.images import read_image
 
@@ -80,6 +81,18 @@ def test_indices_and_filters(root):
     assert len(build(root, filter_cfg=dict(filter_empty_gt=True), test_mode=True)) == 10
 
 
+def test_a_validation_part_comes_out_of_the_training_part():
+    train, validation, held = (
+        split_ids(range(670), part, holdout=30 / 670, validation=40 / 670)
+        for part in ("train", "validation", "holdout")
+    )
+    assert (len(train), len(validation)) == (600, 40)
+    assert sorted(train + validation + held) == [*range(670)]
+    assert held == split_ids(range(670), "holdout", 30 / 670)
+    with pytest.raises(InputError, match="a split needs"):
+        split_ids(range(670), "validation", 0.3)
+
+
 def test_split_is_a_fixed_partition_whatever_the_files_order(root):
     held = ids(build(root, split=dict(part="holdout", holdout=0.3)))
     rest = ids(build(root, split=dict(part="train", holdout=0.3)))
@@ -136,7 +149,7 @@ def test_loader_is_mmcvs_unless_asked(tmp_path):
         np.testing.assert_array_equal(ours["img"][..., ::-1], read_image(path))
 
 
-@pytest.mark.parametrize("name", ["coco", "lvis"])
+@pytest.mark.parametrize("name", ["coco", "lvis", "thesis_lvis"])
 def test_one_variable_moves_every_data_set(monkeypatch, name):
     monkeypatch.setenv("SAMPFX_COCO_ROOT", "/elsewhere")
     config = Config.fromfile(CONFIGS / f"{name}.py")

@@ -123,6 +123,15 @@ def inspect(args, printed):
     assert printed.startswith("40 objects in 2 images") and "see 100% of the objects" in printed
 
 
+def protocol(args, printed):
+    ids = {"train": set(), "val": set(), "test": set()}
+    for file in (args.root / "annotations/thesis").iterdir():
+        images = read_annotations(file).images
+        assert cells(printed, file.name)[0] == len(images)
+        ids[file.stem.partition("_")[2]] |= {image.id for image in images}
+    assert all(ids.values()) and sum(map(len, ids.values())) == len(set().union(*ids.values()))
+
+
 def superpixels(args, printed):
     (file,) = Path(args.out).glob("*.png")
     assert_superpixels_fit(read_label_maps(file)[0], args.count)

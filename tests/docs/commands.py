@@ -166,6 +166,11 @@ def dist_train(config, processes, *options):
     train(config, *options, run=False)
 
 
+def dist_test(config, checkpoint, processes, *options):
+    assert processes.isdigit()
+    evaluate(config, checkpoint, *options, run=False)
+
+
 def pip(action, *arguments):
     assert action in ("install", "uninstall", "list")
     extras = PROJECT["optional-dependencies"]
@@ -193,6 +198,7 @@ PROGRAMS = {
     "pip": pip,
     "python": python,
     "sampfx": sampfx,
+    "tools/dist_test.sh": dist_test,
     "tools/dist_train.sh": dist_train,
     "tools/train_default_model.sh": train_default_model,
     "torchrun": torchrun,

@@ -77,7 +77,7 @@ EXACT = (
     *(f"{run}/proposals.json" for run in ("refined", "runs/refined", "validation")),
 )
 CONFIGS = {
-    "own.py": "sampfx::own_data/sampfx-tiny_finetune.py",
+    "own.py": "sampfx::own_data/sampfx-tiny_finetune_one-core.py",
     "my_config.py": "sampfx::quick/superpixel-attentionmask_shapes.py",
 }
 QUICK_SIDE = 96
@@ -110,7 +110,7 @@ def results(name, kind):
 
 
 @pytest.fixture(scope="session")
-def files(tmp_path_factory):
+def files(tmp_path_factory, write_official_files):
     root = tmp_path_factory.mktemp("manual")
 
     def at(name):
@@ -132,6 +132,7 @@ def files(tmp_path_factory):
         for name in names:
             at(name).write_text(text)
     at("run/proposals.json").write_text(json.dumps(results("train2017_0.jpg", "exact")))
+    write_official_files(root / "data/coco")
     for name, base in CONFIGS.items():
         at(name).write_text(f"_base_ = {base!r}\n")
     for name in ("configs", "tools"):
@@ -195,6 +196,7 @@ def sandbox(files, tmp_path, monkeypatch, quiet_runner, shared_encodings):
     """Work in a copy of the files, without the user's settings."""
     monkeypatch.chdir(shutil.copytree(files, tmp_path / "sandbox", symlinks=True))
     monkeypatch.setattr(Config, "fromfile", with_short_trainings(Config.fromfile))
+    monkeypatch.setattr("sampfx.cli.protocol.SIZE", 2)
     plain = {name: value for name, value in os.environ.items() if not name.startswith("SAMPFX_")}
     refinement._remembered.cache_clear()
     with patch.dict(os.environ, plain, clear=True):

@@ -26,6 +26,7 @@ _PRELUDE = r"""
 set -e
 PATH=/nowhere
 command_not_found_handle() {
+    local name
     {
         printf '%s\0' "$@"
         printf '\1'

@@ -70,6 +70,7 @@ def test_training_and_testing_give_the_same(twins, tmp_path, quiet_runner):
         config.model.test_cfg.update(windows=10, max_per_img=5)
         config.update(val_dataloader=None, val_evaluator=None, val_cfg=None, log_level="ERROR")
         config.train_cfg.max_iters, config.work_dir = 3, str(out)
+        config.default_hooks.split_check.enable = False
         runner = Runner.from_cfg(config)
 
         weights, scores = runner.train().state_dict(), runner.test()

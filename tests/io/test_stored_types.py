@@ -57,6 +57,7 @@ SMALL = {
     "ProposalClassifier": {"in_channels": 4},
     "ResNeXt": {"depth": 50},
     "AddSuperpixels": {"method": "fh", "counts": [9]},
+    "TimmBackbone": {"name": "test_resnet"},
     "TimmLogoClassifier": {"name": "resnet10t"},
     "SwinTransformer": {"depths": [1] * 4, "embed_dims": 24},
     "AdaptiveSOAMHead": {"in_channels": [4, 4]},
@@ -226,7 +227,7 @@ def test_every_argument_and_setting_of_our_own_parts_is_listed():
         name: kind
         for registry in (MODELS, TASK_UTILS)
         for name, kind in registry.module_dict.items()
-        if kind.__module__.startswith("sampfx.")
+        if kind.__module__.startswith("sampfx.") and name != "DetTTAModel"  # which is never stored
     }
     for name, kind in own.items():
         # Those of mmdet's ResNet are listed in part, and a wrapper's are its detector's.

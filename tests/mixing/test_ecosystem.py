@@ -1,21 +1,18 @@
 """MMDetection's own tools on one of our models."""
 
 import json
-import os
 import pickle
-import runpy
-import sys
+import re
 from importlib.util import find_spec
 from pathlib import Path
-from unittest.mock import patch
 
-import mmdet
 import numpy as np
 import pytest
 from mmdet.apis import DetInferencer, inference_detector, init_detector
 from PIL import Image
 
 from sampfx.datasets.lazy_masks import as_compact
+from sampfx.io.annotations import read_annotations
 from sampfx.io.images import read_image
 from sampfx.resources import weights_folder
 from sampfx.structures.masks import CompactMasks
@@ -29,18 +26,20 @@ val_dataloader = dict(dataset=dict(**dataset, pipeline=[_base_.load, _base_.pack
 test_dataloader = val_dataloader
 model = dict(test_cfg=dict(windows=10, max_per_img=5))
 train_cfg = dict(max_iters=3, val_interval=3)
-default_hooks = dict(logger=dict(interval=1), visualization=dict(score_thr=0))
-visualizer = dict(name="ecosystem", vis_backends=[dict(type=name) for name in {backends}])
+default_hooks = dict(
+    logger=dict(interval=1), visualization=dict(score_thr=0), split_check=dict(enable=False)
+)
+visualizer = dict(vis_backends=[dict(type=name) for name in {backends}])
 log_level = "ERROR"
-work_dir = "{folder}"
+work_dir = "{folder}/run"
 """
-
-
-def run_tool(name, *arguments):
-    """In this process, which has imported mmdet already."""
-    script = str(Path(mmdet.__file__).parent / ".mim/tools" / name)
-    with patch.object(sys, "argv", [script, *map(str, arguments)]), patch.dict(os.environ):
-        runpy.run_path(script, run_name="__main__")
+DEFAULT = """
+_base_ = "sampfx::sampfx/sampfx-tiny.py"
+_base_.model.test_cfg = dict(windows=10, max_per_img=10)
+files = dict(data_root="{coco}", ann_file="shapes.json", data_prefix=dict(img="images"))
+dataset = dict(files, pipeline=[_base_.test_pipeline[0], _base_.test_pipeline[-1]])
+val_dataloader = dict(num_workers=0, persistent_workers=False, dataset=dataset)
+"""
 
 
 def is_drawn_on(picture, photograph):
@@ -49,13 +48,13 @@ def is_drawn_on(picture, photograph):
 
 
 @pytest.fixture(scope="module")
-def trained(tmp_path_factory, coco):
+def trained(tmp_path_factory, coco, run_tool):
     """A config and its checkpoint."""
     folder = tmp_path_factory.mktemp("ecosystem")
     backends = ["LocalVisBackend"] + ["TensorboardVisBackend"] * bool(find_spec("tensorboard"))
     (folder / "ours.py").write_text(CONFIG.format(coco=coco, folder=folder, backends=backends))
     run_tool("train.py", folder / "ours.py")
-    return folder / "ours.py", folder / "iter_3.pth"
+    return folder / "ours.py", folder / "run/iter_3.pth"
 
 
 def test_the_inferencer_writes_json_and_pictures(trained, coco, tmp_path):
@@ -79,15 +78,45 @@ def test_inference_takes_a_file_or_an_array(trained, coco):
     assert from_file and from_file == from_array and model.dataset_meta["classes"] == ("object",)
 
 
-def test_the_test_script_draws_and_dumps(trained, coco, tmp_path):
+def test_the_test_script_draws_and_dumps_for_analyze_results(
+    run_tool, trained, coco, tmp_path, quiet_runner
+):
     run_tool("test.py", *trained, "--show-dir", tmp_path / "shown", "--out", tmp_path / "all.pkl")
 
     assert is_drawn_on(tmp_path / "shown/0.png", coco / "images/0.png")
     found = pickle.loads((tmp_path / "all.pkl").read_bytes())[0]["pred_instances"]
     assert len(CompactMasks.from_rles(found["masks"], 72, 96)) == len(found["scores"]) > 0
+    truth = read_annotations(coco / "shapes.json").images[0].masks().to_dense().any(0)
+    left = np.asarray(Image.open(tmp_path / "shown/0.png").convert("RGB"))[:, :96]
+    is_drawn = (left != read_image(coco / "images/0.png")).any(2)
+    assert is_drawn[truth].mean() > 0.9 > is_drawn[~truth].mean()
+
+    run_tool("analysis_tools/analyze_results.py", trained[0], tmp_path / "all.pkl", tmp_path)
+
+    assert [len([*tmp_path.glob(f"{kind}/*.png")]) for kind in ("good", "bad")] == [1, 1]
 
 
-def test_browse_dataset_draws_the_labels(trained, coco, tmp_path):
+def test_tta_merges_mirrored_and_enlarged_views(run_tool, trained, tmp_path, quiet_runner):
+    def masks(*options):
+        run_tool("test.py", *trained, "--out", tmp_path / "all.pkl", *options)
+        found = pickle.loads((tmp_path / "all.pkl").read_bytes())[0]["pred_instances"]
+        masks = CompactMasks.from_rles(found["masks"], 72, 96)
+        assert masks.boxes.tolist() == found["bboxes"].tolist()
+        return masks
+
+    plain, merged = masks(), masks("--tta")
+
+    assert len(merged) > len(plain) and plain.iou(merged).max(1).min() > 0.7
+    assert np.triu(merged.iou(merged), 1).max() <= 0.7
+
+
+def test_get_flops_counts_the_default_model(run_tool, coco, tmp_path, capsys):
+    (tmp_path / "default.py").write_text(DEFAULT.format(coco=coco))
+    run_tool("analysis_tools/get_flops.py", tmp_path / "default.py", "--num-images", 1)
+    assert re.search(r"Flops: [1-9][\d.]*G\nParams: [1-9][\d.]*M", capsys.readouterr().out)
+
+
+def test_browse_dataset_draws_the_labels(run_tool, trained, coco, tmp_path):
     options = "--cfg-options", "train_dataloader.dataset.pipeline.2.prob=0.0"
     run_tool(
         "analysis_tools/browse_dataset.py",
@@ -100,9 +129,18 @@ def test_browse_dataset_draws_the_labels(trained, coco, tmp_path):
     assert is_drawn_on(tmp_path / "0.png", coco / "images/0.png")
 
 
-def test_analyze_logs_plots_a_loss(trained, tmp_path):
+def test_browse_dataset_draws_the_outlines_of_a_segmentation(run_tool, coco, tmp_path, repo_root):
+    files = {"data_root": coco, "ann_file": "shapes.json", "data_prefix.img": "images"}
+    options = [f"train_dataloader.dataset.{field}={value}" for field, value in files.items()]
+    config = repo_root / "configs/deepfh/deepfh_20k_bsds.py"
+    shown = "--not-show", "--output-dir", tmp_path, "--cfg-options", *options
+    run_tool("analysis_tools/browse_dataset.py", config, *shown)
+    assert (read_image(tmp_path / "0.png") == (255, 255, 0)).all(2).any()
+
+
+def test_analyze_logs_plots_a_loss(run_tool, trained, tmp_path):
     pytest.importorskip("seaborn")
-    log = min(trained[0].parent.glob("*/vis_data/scalars.json"))
+    log = min(trained[0].parent.glob("run/*/vis_data/scalars.json"))
     options = "--keys", "loss_mask", "--backend", "agg", "--out", tmp_path / "curve.png"
     run_tool("analysis_tools/analyze_logs.py", "plot_curve", log, *options)
     assert (tmp_path / "curve.png").stat().st_size
@@ -110,7 +148,7 @@ def test_analyze_logs_plots_a_loss(trained, tmp_path):
 
 def test_tensorboard_gets_losses_and_recall(trained):
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
-    log = min(trained[0].parent.glob("*/vis_data/events.*"))
+    log = min(trained[0].parent.glob("run/*/vis_data/events.*"))
     tags = events.EventAccumulator(str(log)).Reload().Tags()["scalars"]
     assert {"loss_superpixels", "proposals/AR@100"} <= set(tags)
 

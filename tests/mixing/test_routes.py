@@ -2,6 +2,7 @@
 
 import copy
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -78,6 +79,7 @@ def route(coco, tmp_path, small_refiner, small_proposer, quiet_runner):
         config.update(train_cfg={"max_epochs": 1}, param_scheduler=None)
         config.update(work_dir=str(tmp_path), log_level="ERROR", randomness={"seed": 0})
         config.default_hooks.checkpoint = None
+        config.default_hooks.split_check.enable = False
         return config
 
     return load
@@ -129,6 +131,40 @@ def test_a_measured_route_has_the_first_detectors_second_stage(path, small_refin
         return {key: weights[key].shape for key in weights if key.startswith(("neck", "roi_head"))}
 
     assert shapes(path) == shapes(FOLDER / "routes/mask-rcnn.py") != {}
+
+
+@pytest.mark.parametrize("has_masks", [True, False])
+def test_a_wrapped_rtmdet_keeps_its_tta(has_masks, route, small_proposer, run_tool, tmp_path):
+    config = route("rtmdet-ins_tiny_refined_300e_coco")
+    if not has_masks:
+        config.model.bbox_head.type = "RTMDetSepBNHead"
+        config.model.bbox_head.pop("loss_mask")
+        config.model.box_masks = small_proposer
+    views = config.tta_pipeline[1].transforms
+    views[0] = [{"type": "Resize", "scale": (side, side), "keep_ratio": True} for side in (64, 96)]
+    views[2][0].size = (96, 96)
+    config.custom_hooks = [{"type": "EMAHook"}]
+    fields = {k: v for k, v in config.model.items() if k not in ("refinement", "box_masks")}
+    plain = {**fields, "type": fields["detector"]}
+    del plain["detector"]
+    torch.manual_seed(0)
+    torch.save({"state_dict": MODELS.build(copy.deepcopy(plain)).state_dict()}, tmp_path / "w.pth")
+
+    def found(model):
+        (tmp_path / "tta.py").write_text(
+            "".join(f"{k} = {v!r}\n" for k, v in (config.to_dict() | {"model": model}).items())
+        )
+        out = tmp_path / "all.pkl"
+        run_tool("test.py", tmp_path / "tta.py", tmp_path / "w.pth", "--tta", "--out", out)
+        return pickle.loads(out.read_bytes())[0]["pred_instances"]
+
+    wrapped = found(config.model)
+    config.test_evaluator.metric = "bbox"
+
+    assert len(wrapped["masks"]) == len(wrapped["scores"]) > 0
+    assert wrapped["masks"][0]["size"] == [72, 96]
+    if not has_masks:  # which mmdet merges itself
+        assert torch.equal(wrapped["bboxes"], found(plain)["bboxes"])
 
 
 @pytest.mark.parametrize("name", ["mask-rcnn_r50_fpn_refined_1x", "rtmdet-ins_tiny_refined_300e"])

@@ -51,6 +51,7 @@ FIELDS = {
     "AttentionMask": DETECTOR,
     "AttentionMaskRPNHead": {"in_channels": 4},
     "DeepFH": {},
+    "DetTTAModel": {"module": {"type": "mmdet.DeepFH"}},
     "FrozenBackbone": {"backbone": PARTS["backbone"]},
     "JointRefinement": {"in_channels": 4, "superpixels": FH},
     "LogoClassifier": CLASSIFIER,
@@ -71,6 +72,7 @@ FIELDS = {
     },
     "SAM2Encoder": {"repo": "", "revision": ""},
     "SuperpixelAttentionMask": DETECTOR | REFINED,
+    "TimmBackbone": {"name": "test_resnet"},
     "TimmLogoClassifier": {"num_classes": 1, "name": "test_resnet"},
     "TiledDetector": {
         "detector": "AttentionMask",
@@ -100,8 +102,9 @@ def test_a_subclass_that_passes_on_its_arguments_builds_and_obeys_init_cfg(confi
         def __init__(self, **kwargs):
             super().__init__(**kwargs)
 
-    # The weights of these two come from a checkpoint that another field names.
-    own = {} if config.type in ("FrozenRefiner", "LogoDetector") else {"init_cfg": ONES}
+    # The weights of these come from a checkpoint that is named elsewhere.
+    is_loaded = config.type in ("DetTTAModel", "FrozenRefiner", "LogoDetector")
+    own = {} if is_loaded else {"init_cfg": ONES}
     module = MODELS.build({**config, **own, "type": Mine})
 
     assert isinstance(module, BaseModule)

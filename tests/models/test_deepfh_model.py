@@ -134,6 +134,7 @@ def test_training_teaches_which_edges_count(tmp_path, monkeypatch):
     config.train_dataloader.dataset.pipeline[1].update(size=64, ratio_range=(1, 1))
     config.train_cfg.max_iters = 100
     config.test_evaluator.counts = [3]
+    config.default_hooks.split_check.enable = False
     runner = Runner.from_cfg(config)
     runner.train()
     assert runner.test()["superpixels/UE@3"] < 0.01

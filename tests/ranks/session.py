@@ -51,6 +51,7 @@ def runner(name, model="ours", **fields):
     config.train_cfg.max_iters = 4
     config.optim_wrapper.optimizer.lr = 2e-4  # four large steps can leave an image without masks
     config.default_hooks.checkpoint.interval = 2
+    config.default_hooks.split_check.enable = False
     config.test_evaluator.output_dir = name
     config.update(val_cfg=None, val_dataloader=None, val_evaluator=None, launcher="pytorch")
     config.update(work_dir=name, experiment_name=name, log_level="ERROR")

@@ -14,17 +14,15 @@ train_pipeline = [
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackDetInputs"),
 ]
+meta_keys = (
+    *("img_id", "img_path", "file_name"),
+    *("ori_shape", "img_shape", "scale_factor", "instances"),
+)
 # The papers test at a longer side of about 1100, and at 1024 with refinement.
 test_pipeline = [
     dict(type="LoadImageFromFile", imdecode_backend="sampfx"),
     dict(type="Resize", scale=(1100, 1100), keep_ratio=True),
-    dict(
-        type="PackDetInputs",
-        meta_keys=(
-            *("img_id", "img_path", "file_name"),
-            *("ori_shape", "img_shape", "scale_factor", "instances"),
-        ),
-    ),
+    dict(type="PackDetInputs", meta_keys=meta_keys),
 ]
 
 train_dataloader = dict(
@@ -58,3 +56,20 @@ test_dataloader = val_dataloader
 
 val_evaluator = dict(type="ProposalMetric")
 test_evaluator = val_evaluator
+
+# For `tools/test.py --tta`: three sizes, each also mirrored.
+tta_model = dict(
+    type="DetTTAModel",
+    tta_cfg=dict(nms=dict(type="nms", iou_threshold=0.7), by_masks=True, max_per_img=1000),
+)
+tta_pipeline = [
+    test_pipeline[0],
+    dict(
+        type="TestTimeAug",
+        transforms=[
+            [dict(test_pipeline[1], scale=(side, side)) for side in (1100, 832, 1440)],
+            [dict(type="RandomFlip", prob=prob) for prob in (0.0, 1.0)],
+            [dict(type="PackDetInputs", meta_keys=(*meta_keys, "flip", "flip_direction"))],
+        ],
+    ),
+]

@@ -1,6 +1,6 @@
 # LVIS v1 on COCO's photographs: its two JSON files go into COCO's annotations/ folder.
-# The thesis tests on 5,000 of the validation images; `indices=5000` keeps the file's first ones.
-# LVIS divides the photographs otherwise than COCO: its validation set draws on train2017 too.
+# Its validation set draws on train2017 too, so it cannot test a model that has trained on COCO.
+# thesis_lvis.py can.
 _base_ = "./coco.py"
 
 # Each image's `coco_url` says whether it lies in train2017/ or val2017/.

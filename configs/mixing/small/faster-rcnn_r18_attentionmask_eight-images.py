@@ -21,3 +21,4 @@ val_dataloader = test_dataloader = dict(dataset=eight)
 val_evaluator = test_evaluator = dict(metric="bbox")
 
 train_cfg = dict(max_iters=200, val_interval=200)
+default_hooks = dict(split_check=dict(enable=False))

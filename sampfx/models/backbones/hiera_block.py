@@ -62,7 +62,8 @@ def _linear(
     layer: nn.Linear, tokens: Tensor, gelu: bool = False, plus: Tensor | None = None
 ) -> Tensor:
     """In bfloat16 on a CPU, oneDNN adds and activates while the product is still in the cache."""
-    if not tokens.is_cpu or tokens.dtype != torch.bfloat16 or torch.is_grad_enabled():
+    is_plain = torch.is_grad_enabled() or is_exporting()
+    if is_plain or not tokens.is_cpu or tokens.dtype != torch.bfloat16:
         tokens = F.gelu(layer(tokens)) if gelu else layer(tokens)
         return tokens if plus is None else tokens + plus
     fused, tokens = torch.ops.mkldnn._linear_pointwise, tokens.contiguous()

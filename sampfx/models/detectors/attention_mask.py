@@ -19,8 +19,9 @@ from torch import Tensor
 from sampfx.errors import InputError
 from sampfx.inference.outputs import Outputs, Refine, choose_masks
 from sampfx.inference.settings import TEST_DEFAULTS, Budget, CloserLook, checked_settings
+from sampfx.models.backbones.fitting import build_backbone
 from sampfx.models.backbones.frozen import FrozenBackbone
-from sampfx.models.building import build_part, part_class
+from sampfx.models.building import build_part
 from sampfx.models.closer_look import Tiles
 from sampfx.models.instances import as_instances
 from sampfx.models.mask_features import MaskFeatures, pool_features
@@ -97,10 +98,7 @@ class AttentionMask(ProposalStage, BaseDetector):
         self.test_cfg = ConfigDict(checked_settings("test_cfg", test_cfg, self.TEST_DEFAULTS))
         self.mixed_precision = mixed_precision
         self.data_preprocessor.register_forward_hook(remember_pixels)
-        takes_levels = getattr(part_class(backbone), "TAKES_LEVELS", False)
-        self.backbone = build_part(
-            {"levels": list(levels), **backbone} if takes_levels else backbone
-        )
+        self.backbone, neck, whole_head = build_backbone(backbone, levels, neck, whole_head)
         self.neck = build_part(neck, levels=list(levels))
         self.build_heads(levels, soam_head, window_head)
         widths = {"in_channels": self.neck.channels, "fine_channels": self.neck.fine_channels}

@@ -1,5 +1,4 @@
-# The thesis trains on COCO's masks. LVIS v1 validates on some of COCO's training photographs, so
-# this trains on LVIS as well.
+# Refined rows that the thesis reports on its LVIS test set.
 _base_ = "../../../superpixel_attentionmask/superpixel-attentionmask_r34_fh_15e_lvis.py"
 
 _base_.train_dataloader.dataset.pipeline.pop()  # AddSuperpixels: the rows choose other superpixels

@@ -1,0 +1,1 @@
+_base_ = "./{{$SAMPFX_ABLATION_SETUP:thesis}}/test-set.py"

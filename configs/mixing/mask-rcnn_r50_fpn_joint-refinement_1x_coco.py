@@ -1,4 +1,11 @@
 _base_ = "./mask-rcnn_r50_fpn_refined_1x_coco.py"
 
-superpixels = dict(method="deepfh", counts=[8000, 2000, 500])
-model = dict(refinement=dict(type="JointRefinement", in_channels=256, superpixels=superpixels))
+model = dict(
+    refinement=dict(
+        type="JointRefinement",
+        in_channels=256,
+        superpixels=dict(method="fh", counts=[16000, 4000]),
+        head=dict(type="GatedRefinementHead"),
+    )
+)
+optim_wrapper = dict(clip_grad=dict(max_norm=35))

@@ -133,6 +133,27 @@ def test_a_measured_route_has_the_first_detectors_second_stage(path, small_refin
     assert shapes(path) == shapes(FOLDER / "routes/mask-rcnn.py") != {}
 
 
+def test_the_measured_baseline_has_stock_anchors_and_its_control_has_sams_proposals():
+    stock = Config.fromfile(FOLDER / "mask-rcnn_r50_fpn_refined_1x_coco.py").model.rpn_head
+    baseline, ours, sams = (
+        Config.fromfile(FOLDER / f"routes/{name}.py") for name in ("longer", "exported", "sam-grid")
+    )
+    for field in ("scales", "ratios", "strides"):
+        assert baseline.model.rpn_head.anchor_generator[field] == stock.anchor_generator[field]
+    for key in ("train_dataloader", "test_dataloader"):
+        assert sams[key].dataset.pop("proposal_file") != ours[key].dataset.pop("proposal_file")
+    assert sams.to_dict() == ours.to_dict()
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("*joint*.py")), ids=lambda path: path.stem)
+def test_a_joint_refinement_is_the_measured_one(path):
+    ours, measured = (
+        Config.fromfile(file).model.refinement
+        for file in (path, FOLDER / "routes/joint-refinement.py")
+    )
+    assert (ours.head, ours.superpixels) == (measured.head, measured.superpixels)
+
+
 @pytest.mark.parametrize("has_masks", [True, False])
 def test_a_wrapped_rtmdet_keeps_its_tta(has_masks, route, small_proposer, run_tool, tmp_path):
     config = route("rtmdet-ins_tiny_refined_300e_coco")
@@ -220,6 +241,7 @@ def test_an_added_part_trains_from_the_plain_checkpoint_but_is_never_tested_so(
 def test_a_joint_refinement_learns_from_the_detectors_features(route):
     config = route("mask-rcnn_r50_fpn_joint-refinement_1x_coco")
     model, passes = MODELS.build(config.model), []
+    torch.nn.init.normal_(model.refinement.head.out[-1].weight)  # which starts at zero
     model.backbone.register_forward_hook(lambda *arguments: passes.append(1))
     batch = model.data_preprocessor(first_batch(config, "train_dataloader"), True)
 
@@ -227,6 +249,19 @@ def test_a_joint_refinement_learns_from_the_detectors_features(route):
 
     assert model.backbone.conv1.weight.grad.any() and len(passes) == 1
     assert model.training and model.roi_head.training
+
+
+def test_a_joint_refinement_trains_in_mixed_precision_on_exact_boxes(route):
+    config, seen = route("mask-rcnn_r50_fpn_joint-refinement_1x_coco"), []
+    model = MODELS.build(config.model)
+    own = model.roi_head.predict
+    model.roi_head.predict = lambda *a, **k: seen.extend(found := own(*a, **k)) or found
+    batch = model.data_preprocessor(first_batch(config, "train_dataloader"), True)
+
+    with torch.autocast("cpu", torch.bfloat16):
+        losses = model(**batch, mode="loss")
+
+    assert losses["loss_superpixels"].isfinite() and seen[0].bboxes.dtype == torch.float32
 
 
 def test_the_wrapper_names_what_is_no_detector(route, small_refiner):

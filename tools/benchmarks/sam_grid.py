@@ -29,11 +29,13 @@ GRID, MAX_OVERLAP, MASKS = 32, 0.9, 1000
 
 
 @torch.no_grad()
-def propose(sam: Sam, rgb: np.ndarray) -> tuple[np.ndarray, CompactMasks]:
+def propose(
+    sam: Sam, rgb: np.ndarray, grid: int = GRID, max_overlap: float = MAX_OVERLAP
+) -> tuple[np.ndarray, CompactMasks]:
     height, width = rgb.shape[:2]
     pixels = (cv2.resize(rgb, (CANVAS, CANVAS)) - MEAN) / STD
     maps = sam.encoder(torch.from_numpy(pixels).permute(2, 0, 1)[None].to(sam.device))
-    steps, parts, ious = (torch.arange(GRID, device=sam.device) + 0.5) * CANVAS / GRID, [], []
+    steps, parts, ious = (torch.arange(grid, device=sam.device) + 0.5) * CANVAS / grid, [], []
     for points in torch.cartesian_prod(steps, steps).split(GRID):
         _, logits, expected = sam.decoder(maps, points, CANVAS // STRIDE)
         grids = logits[:, 1:].flatten(0, 1).float().cpu().numpy()
@@ -41,7 +43,7 @@ def propose(sam: Sam, rgb: np.ndarray) -> tuple[np.ndarray, CompactMasks]:
         ious.append(expected[:, 1:].flatten().cpu())
     masks = CompactMasks.cat(parts)
     scores = torch.cat(ious) * torch.from_numpy(masks.areas > 0)
-    kept = nms(torch.from_numpy(masks.boxes), scores, MAX_OVERLAP)[:MASKS].numpy()
+    kept = nms(torch.from_numpy(masks.boxes), scores, max_overlap)[:MASKS].numpy()
     return scores.numpy()[kept], masks[kept]
 
 

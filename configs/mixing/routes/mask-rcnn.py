@@ -12,7 +12,7 @@ model = dict(
         backbone=resnet,
         cache_dir="{{$SAMPFX_FEATURE_CACHE:work_dirs/features}}",
     ),
-    rpn_head=dict(anchor_generator=dict(scales=[4], ratios=[1.0])),
+    rpn_head=dict(anchor_generator=dict(scales=[8], ratios=[0.5, 1.0, 2.0])),  # mmdet's own
     train_cfg=dict(
         rpn_proposal=dict(nms_pre=200, max_per_img=200),
         rcnn=dict(sampler=dict(num=96, pos_fraction=0.33)),

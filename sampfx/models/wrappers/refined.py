@@ -14,6 +14,7 @@ from torch import Tensor
 from sampfx.datasets.lazy_masks import LazyMasks, as_compact
 from sampfx.errors import InputError
 from sampfx.models.network_input import network_pixels
+from sampfx.models.precision import predicting
 from sampfx.models.refinement.joint import Picture
 from sampfx.models.wrappers.base import DetectorWrapper, unwrapped
 from sampfx.models.wrappers.box_masks import BoxMasks
@@ -74,7 +75,9 @@ class RefinedDetector(DetectorWrapper):
             # First, because some heads change the labels in place.
             truths = [as_compact(sample.gt_instances.masks) for sample in batch_data_samples]
             losses = super().loss(batch_inputs, batch_data_samples)
-            with torch.no_grad(), evaluating(self):
+            # In float32: mmdet cannot paste masks into boxes that autocast has rounded.
+            unwrapped(self).extract_feat = lambda _: [item.float() for item in maps]
+            with predicting(batch_inputs.device), evaluating(self):
                 found = super().predict(batch_inputs, [*map(_as_photo, batch_data_samples)])
         parts = []
         for n, (sample, truth) in enumerate(zip(batch_data_samples, truths, strict=True)):

@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import sys
+from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,6 +24,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--checkpoint", metavar="FILE", help="test every row with these weights, and train nothing")
     add(
+        "--seeds",
+        type=int,
+        default=1,
+        metavar="N",
+        help="train each row so often; the intervals then include the seed's variance (default: 1)",
+    )
+    add(
         "-o",
         "--out",
         type=Path,
@@ -30,9 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="folder for the runs and table.csv (default: %(default)s)",
     )
     lists: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    add("--grid", metavar="FIELD=A,B", help="a row for each combination of values", **lists)
+    add("--grid", metavar="FIELD=A,B", help="a row for each combination; or [1,2],[3]", **lists)
     add("--cfg-options", metavar="FIELD=VALUE", help="change a field in every row", **lists)
-    add("--figures", metavar="NAME", help="such as AR_s@100 (default: AR, and published)", **lists)
+    add("--figures", metavar="NAME", help="such as AR_s@100 (default: the main ones)", **lists)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -44,15 +52,11 @@ def run(args: argparse.Namespace) -> int:
     }
     options = _assignments(args.cfg_options)
     with contextlib.redirect_stdout(sys.stderr):  # mmengine's log
-        found = ablate(args.configs, args.out, grid, options, args.checkpoint)
+        found = ablate(args.configs, args.out, grid, options, args.checkpoint, args.seeds)
     failures = list(found.failures)
     if found.lines:
         measured = {line.figure for line in found.lines}
-        usual = [
-            line.figure
-            for line in found.lines
-            if line.figure.startswith("AR@") or line.published is not None
-        ]
+        usual = [line.figure for line in found.lines if _is_usual(line)]
         print(_table(found.lines, list(dict.fromkeys(args.figures or usual or measured))))
         print(f"\nAll figures: {args.out / TABLE_NAME}")
         for row, results in {line.row: line.results for line in found.lines}.items():
@@ -70,10 +74,25 @@ def _assignments(texts: list[str]) -> dict[str, Any]:
 
     parsed = argparse.Namespace()
     try:
-        DictAction([], "values")(argparse.ArgumentParser(), parsed, texts)
-    except (ValueError, AssertionError):
+        DictAction([], "values")(argparse.ArgumentParser(), parsed, [*map(_bracketed, texts)])
+    except (ValueError, AssertionError, RecursionError):
         raise InputError(f"expected FIELD=VALUE with balanced brackets; got {texts}") from None
     return parsed.values
+
+
+def _bracketed(text: str) -> str:
+    """mmengine would take the outer brackets of `[1],[2]` for a pair."""
+    field, value = text.split("=", 1)
+    value = value.strip("'\"")
+    depths = accumulate((letter in "[(") - (letter in "])") for letter in value)
+    has_several = any(x == "," and not depth for x, depth in zip(value, depths, strict=True))
+    return f"{field}=[{value}]" if has_several else text
+
+
+def _is_usual(line: "Line") -> bool:
+    """Mask AR, what was published, and the other evaluators' metrics less the parts of an AP."""
+    is_another = "/" in line.figure and "mAP_" not in line.figure
+    return line.figure.startswith("AR@") or line.published is not None or is_another
 
 
 def _table(lines: list["Line"], figures: list[str]) -> str:
@@ -81,15 +100,20 @@ def _table(lines: list["Line"], figures: list[str]) -> str:
         [
             line.figure,
             line.row,
-            with_interval(line.value, (line.low, line.high)),
-            ""
-            if line.gain is None
-            else with_interval(line.gain, (line.gain_low, line.gain_high), "+.3f"),
-            "" if line.published is None else f"{line.published:.3f}",
+            _cell(line.value, line.low, line.high, ".3f"),
+            _cell(line.gain, line.gain_low, line.gain_high, "+.3f"),
+            _cell(line.published, None, None, ".3f"),
+            line.covers.replace("seeds", f"{line.seeds} seeds"),
         ]
         for figure in figures
         for line in lines
         if line.figure == figure
     ]
-    header = ["Figure", "Row", "Value [95 %]", "Gain [95 %]", "Published"]
+    header = ["Figure", "Row", "Value [95 %]", "Gain [95 %]", "Published", "Interval over"]
     return markdown_table([header, *cells])
+
+
+def _cell(value: float | None, low: float | None, high: float | None, style: str) -> str:
+    if value is None:
+        return ""
+    return f"{value:{style}}" if low is None else with_interval(value, (low, high), style)

@@ -2,6 +2,7 @@ import csv
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 from mmengine.runner import IterBasedTrainLoop, Runner
@@ -26,7 +27,7 @@ log_level = "ERROR"
 
 
 @pytest.fixture
-def write(tmp_path, repo_root):
+def write(tmp_path, repo_root, quiet_runner):
     """Write a config over a tiny one."""
     (tmp_path / "_tiny.py").write_text(TINY.format(root=repo_root))
 
@@ -73,6 +74,72 @@ def test_rows_share_a_training_and_a_second_call_runs_nothing(write, calls, tmp_
     next(out.glob("tests/*/figures.json")).write_text('{"version": 2}')
     assert main(command) == 2
     assert "figures.json has format version 2" in capsys.readouterr().err
+
+
+WITH_AP = """
+model = dict(test_cfg=dict(windows=10, max_per_img=10))
+train_cfg = dict(max_iters=1)
+test_dataloader = dict(dataset=dict(length=2))
+test_evaluator = [dict(type="ProposalMetric"), dict(type="CocoMetric", metric="segm")]
+"""
+
+
+def read_table(file, figure):
+    with file.open() as stream:
+        return [line for line in csv.DictReader(stream) if line["figure"] == figure]
+
+
+def test_seeds_give_means_of_every_metric_for_a_grid_of_lists(write, calls, tmp_path, capsys):
+    out, grid = tmp_path / "out", "model.superpixels.counts=[40,30,20],[200,150,100]"
+    command = ["ablate", str(write("a", WITH_AP)), "-o", str(out), "--grid", grid]
+
+    assert main(command) == 0
+    (ap, _), (once, _) = (read_table(out / "table.csv", x) for x in ("coco/segm_mAP", "AIoU"))
+    assert (ap["low"], ap["covers"], once["covers"]) == ("", "", "images")
+    assert main([*command, "--seeds", "2"]) == 0
+
+    assert calls == ["train", "test"] * 4  # the first seed's runs are kept
+    printed = capsys.readouterr().out
+    assert "images and 2 seeds" in printed and "coco/segm_mAP " in printed
+    assert "counts=[200, 150, 100]" in printed
+    for figure, covers in (("coco/segm_mAP", "seeds"), ("box_AR@10", "images and seeds")):
+        runs = read_table(out / "seeds.csv", figure)
+        assert [run["seed"] for run in runs] == ["0", "1"] * 2
+        means = np.reshape([float(run["value"]) for run in runs], (2, 2)).mean(1)
+        lines = read_table(out / "table.csv", figure)
+        assert [float(line["value"]) for line in lines] == pytest.approx(means, abs=1e-5)
+        assert float(lines[1]["gain"]) == pytest.approx(means[1] - means[0], abs=1e-5)
+        assert lines[1]["covers"] == covers and lines[1]["gain_low"]
+    assert len({run["checkpoint"] for run in runs}) == 4 and runs[0]["value"] != runs[1]["value"]
+
+
+def test_a_config_needs_no_proposal_metric(write, tmp_path):
+    config = write("a", WITH_AP + "test_evaluator = test_evaluator[1]")
+    grid = {"model.test_cfg.max_per_img": [10, 1]}
+
+    lines = ablate([config], tmp_path / "out", grid).lines
+
+    many, one = (line for line in lines if line.figure == "coco/segm_mAP")
+    assert one.gain == one.value - many.value and one.results is one.gain_low is None
+    assert all(line.value >= 0 for line in lines)  # no size without objects
+
+
+def test_metrics_that_an_earlier_version_stored_still_open(write, calls, tmp_path):
+    (row,) = plan_rows([write("a", WITH_AP)], tmp_path)
+    stored = {"names": ["AR@10"], "image_ids": [0, 1], "sums": [[1], [0]], "counts": [[1], [3]]}
+    row.folder.mkdir(parents=True)
+    (row.folder / "figures.json").write_text(json.dumps({"version": 1, **stored}))
+
+    (line,) = ablate([tmp_path / "a.py"], tmp_path).lines
+
+    assert line[1:5] == ("AR@10", 0.25, 0, 1) and not calls
+
+
+def test_each_seed_also_trains_again_what_is_trained_first(write, tmp_path):
+    second = write("second", f'trained_first = {{"load_from": "{write("first")}"}}')
+    rows = plan_rows([second], tmp_path, options={"randomness.seed": 5}, seeds=2)
+    assert [row.seed for row in rows] == [5, 6]
+    assert [row.training.after[0].config.randomness.seed for row in rows] == [0, 1]
 
 
 def test_given_weights_are_tested_without_training_and_the_results_stay(
@@ -178,7 +245,7 @@ def test_a_run_is_not_reused_after_its_settings_or_files_changed(write, tmp_path
         ("", {"modle.levels": [8]}, "`modle` is no dict"),
         ("", {"steps": 5}, "does not read `steps`"),
         ("1 / 0", {}, "a.py: ZeroDivisionError"),
-        ('test_evaluator = dict(type="CocoMetric")', {}, "needs a ProposalMetric"),
+        ("test_evaluator = None", {}, "has no `test_evaluator`"),
         ('trained_first = {"load_from": "{{fileDirname}}/a.py"}', {}, "leads back"),
     ],
 )
@@ -189,7 +256,13 @@ def test_a_mistake_is_named_before_anything_runs(write, tmp_path, text, options,
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["absent.py"], "absent.py: no such config"), (["a.py", "--grid", "levels"], "FIELD=VALUE")],
+    [
+        (["absent.py"], "absent.py: no such config"),
+        (["a.py", "--grid", "levels"], "FIELD=VALUE"),
+        (["a.py", "--grid", "model.levels=[8],[16"], "balanced brackets"),
+        (["a.py", "--seeds", "0"], "at least one seed"),
+        (["sampfx-fast", "--seeds", "3"], "nothing is trained"),
+    ],
 )
 def test_a_wrong_argument_is_one_line(capsys, arguments, message):
     assert main(["ablate", *arguments]) == 2

@@ -82,7 +82,7 @@ def sampfx(name, *arguments):
     args = command_parser(name).parse_args(arguments)
     if name == "ablate" and not set(args.configs) <= set(SHIPPED):  # each row is a full training
         grid, options = _assignments(args.grid), _assignments(args.cfg_options)
-        model = plan_rows(args.configs, args.out, grid, options)[-1].config.model
+        model = plan_rows(args.configs, args.out, grid, options, seeds=args.seeds)[-1].config.model
         model.backbone = model.backbone.get("backbone", model.backbone)  # a frozen one downloads
         with torch.device("meta"):
             build_model(model)

@@ -1,38 +1,47 @@
 """Train and test several configs, and compare them in one table."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sampfx.apis.ablation.plan import plan_rows
+from sampfx.apis.ablation.plan import Row, plan_rows
 from sampfx.apis.ablation.runs import measure
 from sampfx.errors import InputError
-from sampfx.evaluation.figures import Figures, Gain
+from sampfx.evaluation.seeds import Estimate, Run, gains, means
 from sampfx.io.images import PathLike
 from sampfx.io.result_writing import RESULTS_NAME
 from sampfx.io.tables import write_csv
 
 TABLE_NAME = "table.csv"
+SEEDS_NAME = "seeds.csv"
 
 
 class Line(NamedTuple):
-    """One figure of one row, with 95 % intervals. The first row has no gain.
+    """One metric of one row: its mean over the seeds, with 95 % intervals.
 
-    `results` is the row's `proposals.json`, unless it was deleted or an earlier sampfx kept none.
+    Attributes:
+        gain: Over the first row, which has none.
+        checkpoint: That of the first seed.
+        results: Its `proposals.json`, unless that was deleted or never written.
+        covers: What the value's interval allows for: "images", "seeds", or "images and seeds". A
+            metric that is not kept by image has no interval with one seed.
     """
 
     row: str
     figure: str
     value: float
-    low: float
-    high: float
+    low: float | None
+    high: float | None
     gain: float | None
     gain_low: float | None
     gain_high: float | None
     published: float | None
     checkpoint: Path
     results: Path | None
+    seeds: int = 1
+    covers: str = "images"
 
 
 @dataclass(frozen=True)
@@ -49,36 +58,44 @@ def ablate(
     grid: Mapping[str, Sequence[Any]] | None = None,
     options: Mapping[str, Any] | None = None,
     checkpoint: PathLike | None = None,
+    seeds: int = 1,
 ) -> Ablation:
     """Run what `work_dir` does not hold yet, and write the table there.
 
     The arguments are those of `plan_rows`. A gain is over the first row, on paired draws of the
     images; a row that was tested on other images has none.
     """
-    rows = plan_rows(configs, work_dir, grid, options, checkpoint)
-    lines, failures, baseline = [], [], None
-    for row in rows:
+    planned = plan_rows(configs, work_dir, grid, options, checkpoint, seeds)
+    lines: list[Line] = []
+    failures, single_runs, baseline = [], [], None
+    for name, group in groupby(planned, lambda row: row.name):
+        rows = list(group)
         try:
-            figures = measure(row)
+            runs = [measure(row) for row in rows]
         except (InputError, FileNotFoundError) as error:
-            failures.append(f"{row.name}: {str(error).strip().splitlines()[-1]}")
+            failures.append(f"{name}: {str(error).strip().splitlines()[-1]}")
             continue
-        gains = {}
-        if row is rows[0]:
-            baseline = figures
-        elif baseline is not None and set(baseline.image_ids) == set(figures.image_ids):
-            gains = _estimates(figures.minus(baseline))
-        published, totals = row.config.get("published", {}), figures.totals()
-        results = file if (file := row.results / RESULTS_NAME).is_file() else None
-        for name, estimate in _estimates(figures).items():
-            if totals[name]:
-                cells = *estimate, *gains.get(name, [None] * 3), published.get(name)
-                lines.append(Line._make([row.name, name, *cells, row.checkpoint, results]))
+        lines += _lines(rows, runs, gains(runs, baseline) if baseline else {})
+        single_runs += [
+            (name, row.seed, *metric, row.checkpoint, _results(row))
+            for row, run in zip(rows, runs, strict=True)
+            for metric in run.values().items()
+        ]
+        baseline = runs if rows[0] is planned[0] else baseline
     if lines:
         write_csv(Path(work_dir, TABLE_NAME), Line._fields, lines)
+        header = "row", "seed", "figure", "value", "checkpoint", "results"
+        write_csv(Path(work_dir, SEEDS_NAME), header, single_runs)
     return Ablation(lines, failures)
 
 
-def _estimates(figures: Figures | Gain) -> dict[str, tuple[float, float, float]]:
-    spans = figures.intervals()
-    return {name: (value, *spans[name]) for name, value in figures.summary().items()}
+def _lines(rows: list[Row], runs: list[Run], gained: dict[str, Estimate]) -> Iterator[Line]:
+    first = rows[0]
+    published, files = first.config.get("published", {}), (first.checkpoint, _results(first))
+    for name, mean in means(runs).items():
+        cells = *mean[:3], *gained.get(name, [None] * 3)[:3], published.get(name), *files
+        yield Line._make([first.name, name, *cells, len(runs), mean.covers])
+
+
+def _results(row: Row) -> Path | None:
+    return file if (file := row.results / RESULTS_NAME).is_file() else None

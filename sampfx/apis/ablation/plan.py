@@ -57,13 +57,20 @@ class Training:
 
 @dataclass(frozen=True)
 class Row:
-    """A config to test in a folder, with a checkpoint that was given or that a training makes."""
+    """A config to test in a folder, with a checkpoint that was given or that a training makes.
+
+    The rows of several seeds have one name.
+    """
 
     name: str
     config: Config
     folder: Path
     checkpoint: Path
     training: Training | None
+
+    @property
+    def seed(self) -> int | None:
+        return self.config.randomness.get("seed") if self.training else None
 
     @property
     def results(self) -> Path:
@@ -77,8 +84,9 @@ def plan_rows(
     grid: Mapping[str, Sequence[Any]] | None = None,
     options: Mapping[str, Any] | None = None,
     checkpoint: PathLike | None = None,
+    seeds: int = 1,
 ) -> list[Row]:
-    """A row for each config and each combination of the grid's values. Nothing runs yet.
+    """A row for each config, each combination of the grid's values and each seed. Nothing runs yet.
 
     Args:
         configs: Files, folders whose configs are taken in the order of their names, or names of
@@ -86,31 +94,40 @@ def plan_rows(
         grid: The values of each dotted field, such as `{"model.test_cfg.windows": [500, 1000]}`.
         options: A value for each dotted field, in every row.
         checkpoint: Weights with which every row is tested, without any training.
+        seeds: The trainings of each config, with its own seed and those that follow it.
     """
+    if seeds < 1:
+        raise InputError(f"a row needs at least one seed; got {seeds}")
     grid, store = grid or {}, Path(work_dir).resolve()
-    rows = []
+    rows, points = [], _points(grid).items()
     for name, (path, shipped) in _named(configs).items():
         given = locate_weights(checkpoint) if checkpoint else shipped
-        for values in itertools.product(*grid.values()):
-            point = dict(zip(grid, values, strict=True))
+        for (label, point), shift in itertools.product(points, range(1 if given else seeds)):
             overrides = {**(options or {}), **point}
-            config = _read(path, overrides)
+            config = _read(path, overrides, shift)
             _check_runnable(config, path)
             if given is None:
-                training = _training(config, store, [path])
+                training = _training(config, store, [path], shift)
                 weights, identity = training.checkpoint, training.folder.name
             else:
                 _check_without_training(config, overrides, given, path)
                 training, weights, identity = None, given.resolve(), _content_digest(given)
             key = _digest(config, TEST_FIELDS, store, identity, __version__)
-            label = " ".join([name, *(f"{field}={value}" for field, value in point.items())])
-            rows.append(Row(label, config, store / "tests" / key, weights, training))
+            rows.append(Row(name + label, config, store / "tests" / key, weights, training))
     if not rows:
         raise InputError("there is no row: give a config, and a value for each field of the grid")
+    if seeds > 1 and not any(row.training for row in rows):
+        raise InputError("nothing is trained, so more seeds change nothing")
     return rows
 
 
-def _training(config: Config, store: Path, chain: list[Path]) -> Training:
+def _points(grid: Mapping[str, Sequence[Any]]) -> dict[str, dict[str, Any]]:
+    """Each combination of values once, by the end of its row's name."""
+    points = (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
+    return {"".join(f" {field}={value}" for field, value in x.items()): x for x in points}
+
+
+def _training(config: Config, store: Path, chain: list[Path], shift: int) -> Training:
     """Also puts the checkpoints of `trained_first` into the config."""
     if not config.get("train_dataloader"):
         raise InputError(f"{chain[-1]}: the config has no `train_dataloader`")
@@ -118,7 +135,7 @@ def _training(config: Config, store: Path, chain: list[Path]) -> Training:
     for field, other in config.get("trained_first", {}).items():
         if (path := Path(other).resolve()) in chain:
             raise InputError(f"{chain[-1]}: trained_first leads back to {path}")
-        after.append(_training(_read(path, {}), store, [*chain, path]))
+        after.append(_training(_read(path, {}, shift), store, [*chain, path], shift))
         _set(config, field, str(after[-1].checkpoint), chain[-1])
     trained = copy.deepcopy(config)
     for field, value in config.get("train_with", {}).items():
@@ -149,32 +166,33 @@ def _named(configs: Sequence[PathLike]) -> dict[str, tuple[Path, Path | None]]:
     return dict(zip(shortest_names(list(sources), ".py"), sources.values(), strict=True))
 
 
-def _read(path: Path, overrides: Mapping[str, Any]) -> Config:
+def _read(path: Path, overrides: Mapping[str, Any], shift: int) -> Config:
+    """With its seed raised by `shift`."""
     config = read_config(path, "model")
     config.setdefault("randomness", {"seed": 0})
     for field, value in overrides.items():
         if field not in (*TRAINING_FIELDS, *TEST_FIELDS, "log_level") and "." not in field:
             raise InputError(f"{path}: the runner does not read `{field}`, so it changes nothing")
         _set(config, field, value, path)
+    if shift:
+        config.randomness = {
+            **config.randomness,
+            "seed": (config.randomness.get("seed") or 0) + shift,
+        }
     return config
 
 
-def proposal_metric(evaluator: Any) -> dict:
-    """The first `ProposalMetric` in an evaluator's config. It is empty if there is none."""
+def metrics_of(evaluator: Any) -> list[dict]:
+    """The configs of the metrics in an evaluator's."""
     if isinstance(evaluator, list | tuple):
-        return next(filter(None, map(proposal_metric, evaluator)), {})
-    if not evaluator:
-        return {}
-    if "metrics" in evaluator:
-        return proposal_metric(evaluator["metrics"])
-    return evaluator if "ProposalMetric" in str(evaluator.get("type")) else {}
+        return [metric for part in evaluator for metric in metrics_of(part)]
+    return metrics_of(evaluator["metrics"]) if "metrics" in evaluator else [evaluator]
 
 
 def _check_runnable(config: Config, path: Path) -> None:
-    if not config.get("test_dataloader"):
-        raise InputError(f"{path}: the config has no `test_dataloader`")
-    if not proposal_metric(config.get("test_evaluator")):
-        raise InputError(f"{path}: its test_evaluator needs a ProposalMetric, to give intervals")
+    for field in ("test_dataloader", "test_evaluator"):
+        if not config.get(field):
+            raise InputError(f"{path}: the config has no `{field}`")
 
 
 def _check_without_training(

@@ -22,12 +22,8 @@ load_from = "sampfx://sampfx-tiny"
 model = dict(
     backbone=dict(cache_dir=feature_cache), window_head=dict(sampler=dict(best=12, others=4))
 )
-_base_.model.pop("refinement_only", None)
 if shapes != "masks":  # a filled box has no outline to find
-    model.update(type="AttentionMask", outline_head=None)
-    for field in ("superpixels", "superpixel_maps", "refinement_head"):
-        _base_.model.pop(field, None)
-    _base_.model.test_cfg.pop("refined_nms", None)
+    model.update(outline_head=None)
 
 load = dict(type="LoadImageFromFile", imdecode_backend="sampfx")
 resize = dict(type="Resize", scale=(input_size, input_size), keep_ratio=True)
@@ -40,7 +36,7 @@ views = _base_.tta_pipeline[1].transforms
 views[0] = [dict(resize, scale=(round(input_size * zoom),) * 2) for zoom in (1, 0.75, 1.3)]
 if tile:
     tiling = dict(size=tile, pipeline=test_pipeline)
-    model.update(type="TiledDetector", detector=model.get("type", _base_.model.type), tiling=tiling)
+    model.update(type="TiledDetector", detector=_base_.model.type, tiling=tiling)
     train_pipeline.insert(1, dict(type="RandomTile", size=tile, whole=0.1))
     test_pipeline = [load, pack]
     views.pop(0)

@@ -30,6 +30,7 @@ train_dataloader = dict(
 )
 small = dict(type="Resize", scale=(512, 512), keep_ratio=True)
 test_pipeline = [_base_.test_pipeline[0], small, _base_.test_pipeline[2]]
+_base_.tta_pipeline[1].transforms[0] = [dict(small, scale=(n, n)) for n in (512, 384, 672)]
 val_dataloader = test_dataloader = dict(dataset=dict(pipeline=test_pipeline))
 
 steps = 5000

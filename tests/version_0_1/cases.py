@@ -87,6 +87,7 @@ def config_of(name, folder, inherits_todays=False):
     """With little to compute, in float32, which every processor rounds alike."""
     text = (FOLDER / "own_data.txt").read_text()
     if inherits_todays:  # with the changelog's upgrade step
+        text = text.replace("sampfx/sampfx-tiny.py", "sampfx/sampfx-tiny_fh.py")
         text += "model.update(whole_head=None)\nmodel['window_head'].update(object_scores=False)\n"
     else:
         default = "sampfx::sampfx/sampfx-tiny.py"

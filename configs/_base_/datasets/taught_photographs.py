@@ -27,6 +27,7 @@ train_pipeline = [
     packing_step,
 ]
 test_pipeline = [_base_.test_pipeline[0], whole_view, _base_.test_pipeline[2]]
+_base_.tta_pipeline[1].transforms[0] = [dict(whole_view, scale=(n, n)) for n in (896, 672, 1184)]
 
 photographs = dict(_base_.photographs, pipeline=train_pipeline)
 labelled = dict(_base_.labelled, pipeline=train_pipeline)

@@ -14,7 +14,6 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from sampfx.apis.shipped_models import DEFAULT_MODEL, find_model
 from sampfx.models.wrappers.tiled import steps_for_arrays
 from sampfx.models.wrappers.trained_model import read_tensors
-from sampfx.ops import cuda
 
 from .stand_in import GPU, PretendGpu
 
@@ -33,11 +32,11 @@ def mmdet_scope():
         yield
 
 
-def default_model(**changes):
+def default_model():
     path, weights = find_model(DEFAULT_MODEL)
     config = Config.fromfile(path)
     config.model.backbone.cache_dir = None
-    model = MODELS.build({**config.model, **changes})
+    model = MODELS.build(config.model)
     model.load_state_dict(read_tensors(weights))
     return model, config
 
@@ -51,7 +50,7 @@ def test_the_stand_in_counts_each_kind_of_wait():
     assert gpu.counts == Counter(waits=6, bytes=56)
 
 
-def test_a_photograph_needs_at_most_25_waits_and_30_mb(device, pretend, monkeypatch):
+def test_a_photograph_needs_at_most_12_waits_and_30_mb(pretend):
     model, config = default_model()
     pipeline = Compose(steps_for_arrays(config.test_pipeline))
     photo = np.ascontiguousarray(data.stereo_motorcycle()[0][:480, :640, ::-1])
@@ -59,21 +58,14 @@ def test_a_photograph_needs_at_most_25_waits_and_30_mb(device, pretend, monkeypa
         batch = model.data_preprocessor(pseudo_collate([pipeline({"img": photo})]))
         (finish,) = model.start(batch["inputs"], batch["data_samples"])
         network = gpu.counts.copy()
-        # The simulator would take hours, and a launch neither waits nor copies.
-        monkeypatch.setattr("sampfx.ops.cuda.pooling.launch", lambda *_: None)
-        for extra in (False, True):
-            monkeypatch.setattr(cuda, "has_kernels", lambda _, extra=extra: extra)
-            gpu.counts = network.copy()
 
-            assert len(finish().pred_instances) > 900
+        assert len(finish().pred_instances) > 900
 
-            print(gpu.counts)
-            assert network["waits"] < gpu.counts["waits"] <= 25
-            assert network["bytes"] < gpu.counts["bytes"] <= 30e6
+    assert gpu.counts == network and network["waits"] <= 12 and network["bytes"] <= 30e6
 
 
 def test_a_step_on_eight_images_issues_at_most_three_times_the_operations_of_one(pretend):
-    model, config = default_model(refinement_only=False)
+    model, config = default_model()
     pipeline = [*config.train_pipeline[:2], config.train_pipeline[-1]]
     shapes = {"type": "ShapesDataset", "size": (128, 160), "object_sizes": (16, 128), "length": 8}
     images, counts = DATASETS.build({**shapes, "objects": (4, 4), "pipeline": pipeline}), []

@@ -1,0 +1,3 @@
+_base_ = "./sampfx-tiny_fh.py"
+
+model = dict(superpixels=dict(method="deepfh"))

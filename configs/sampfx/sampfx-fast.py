@@ -4,9 +4,9 @@ _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 
 model = dict(
     backbone=dict(backbone=dict(blocks=8), cache_dir=None),
-    neck=dict(in_channels=[32, 64, 256], blocks=[1, 1, 2, 1]),
+    neck=dict(in_channels=[32, 64, 256]),
     whole_head=dict(
-        type="WholeImageHead", in_channels=[32, 64, 256], channels=96, masks=12, min_side=36
+        type="WholeImageHead", in_channels=[32, 64, 256], masks=12, min_side=36
     ),
     window_head=dict(
         mask_size=30,

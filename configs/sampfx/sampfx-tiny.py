@@ -3,8 +3,8 @@
 _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 
 model = dict(
-    whole_head=dict(type="WholeImageHead", in_channels=_base_.model.neck.in_channels, blocks=6),
-    outline_head=dict(type="OutlineHead", channels=48, field_size=20),
+    whole_head=dict(type="WholeImageHead", in_channels=_base_.model.neck.in_channels),
+    outline_head=dict(type="OutlineHead"),
     window_head=dict(novelty=0.35, attention_power=0.5, second_looks=150),
     test_cfg=dict(
         copy_iou=0.85,

@@ -19,7 +19,7 @@ model = dict(
         ),
         cache_dir="{{$SAMPFX_FEATURE_CACHE:work_dirs/features}}",
     ),
-    neck=dict(type="LightPyramid", in_channels=[32, 64, 256, 256], blocks=[1, 2, 3, 1]),
+    neck=dict(type="LightPyramid", in_channels=[32, 64, 256, 256]),
     soam_head=dict(
         type="AdaptiveSOAMHead",
         # Among some eighty objects an image, the few large ones would hardly count.

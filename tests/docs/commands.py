@@ -82,7 +82,7 @@ def sampfx(name, *arguments):
     args = command_parser(name).parse_args(arguments)
     if name == "ablate" and not set(args.configs) <= set(SHIPPED):  # each row is a full training
         grid, options = _assignments(args.grid), _assignments(args.cfg_options)
-        model = plan_rows(args.configs, args.out, grid, options)[-1].config.model
+        model = plan_rows(args.configs, args.out, grid, options, seeds=args.seeds)[-1].config.model
         model.backbone = model.backbone.get("backbone", model.backbone)  # a frozen one downloads
         with torch.device("meta"):
             build_model(model)
@@ -166,6 +166,11 @@ def dist_train(config, processes, *options):
     train(config, *options, run=False)
 
 
+def dist_test(config, checkpoint, processes, *options):
+    assert processes.isdigit()
+    evaluate(config, checkpoint, *options, run=False)
+
+
 def pip(action, *arguments):
     assert action in ("install", "uninstall", "list")
     extras = PROJECT["optional-dependencies"]
@@ -193,6 +198,7 @@ PROGRAMS = {
     "pip": pip,
     "python": python,
     "sampfx": sampfx,
+    "tools/dist_test.sh": dist_test,
     "tools/dist_train.sh": dist_train,
     "tools/train_default_model.sh": train_default_model,
     "torchrun": torchrun,

@@ -22,7 +22,6 @@ from sampfx.errors import InputError
 from sampfx.io.configs import read_config, restored_config, storable_config
 from sampfx.io.stored_types import TYPES, UNTYPED
 from sampfx.io.weights import read_weights, save_weights
-from sampfx.models.building import build_part
 
 NAME = "canary.sing"
 KINDS = [*TYPES]  # before other tests add their own
@@ -57,6 +56,7 @@ SMALL = {
     "ProposalClassifier": {"in_channels": 4},
     "ResNeXt": {"depth": 50},
     "AddSuperpixels": {"method": "fh", "counts": [9]},
+    "TimmBackbone": {"name": "test_resnet"},
     "TimmLogoClassifier": {"name": "resnet10t"},
     "SwinTransformer": {"depths": [1] * 4, "embed_dims": 24},
     "AdaptiveSOAMHead": {"in_channels": [4, 4]},
@@ -97,7 +97,7 @@ def parameters_of(kind):
 
 def use(config):
     """Build it where its type belongs. A step of a pipeline is also run."""
-    config, (registry, kind) = ConfigDict(copy.deepcopy(config)), class_of(config["type"])
+    config, (registry, _) = ConfigDict(copy.deepcopy(config)), class_of(config["type"])
     if config.type in ("nms", "soft_nms"):
         batched_nms(torch.rand(1, 4), torch.rand(1), torch.zeros(1), config)
     elif config.type in ("BN", "SyncBN", "GN", "LN"):
@@ -117,8 +117,6 @@ def use(config):
         step = registry.build(config)
         with suppress(KeyError, AssertionError, InputError):  # it needs more than an image
             step({"img": np.zeros((8, 8, 3), np.uint8)})
-    elif hasattr(kind, "SHORTHANDS"):
-        build_part(config)
     else:
         needs_values = registry is TASK_UTILS or config.type in (
             "FrozenBackbone",
@@ -226,12 +224,12 @@ def test_every_argument_and_setting_of_our_own_parts_is_listed():
         name: kind
         for registry in (MODELS, TASK_UTILS)
         for name, kind in registry.module_dict.items()
-        if kind.__module__.startswith("sampfx.")
+        if kind.__module__.startswith("sampfx.") and name != "DetTTAModel"  # which is never stored
     }
     for name, kind in own.items():
         # Those of mmdet's ResNet are listed in part, and a wrapper's are its detector's.
         if not name.endswith(("ResNet", "Detector", "RCNN", "FrozenBackbone")):
-            fields = {*parameters_of(kind), *getattr(kind, "SHORTHANDS", ())} - {"init_cfg"}
+            fields = set(parameters_of(kind)) - {"init_cfg"}
             assert fields <= set(TYPES[name].split()), name
         for group in ("test_cfg", "train_cfg"):
             defaults = getattr(kind, group.upper().replace("CFG", "DEFAULTS"), {})

@@ -1,6 +1,5 @@
 """From a trained model to one ONNX file that a `Proposer` runs without torch."""
 
-import logging
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
@@ -32,8 +31,6 @@ from sampfx.models.serving.viewer import step_name
 from sampfx.models.transfers import download
 from sampfx.ops.threads import thread_count
 from sampfx.structures.frame import Frame
-
-logger = logging.getLogger(__name__)
 
 # The graph is traced on one size with the model's budget, and tried on another with less.
 TRACED_SIZE, TRIED_SIZE = (264, 296), (300, 200)
@@ -116,12 +113,10 @@ def _deployable(model: Any) -> AttentionMask:
     if own := overridden(model, *AROUND_START, "start"):
         raise InputError(f"{kind.__name__} has its own `{own[0]}`, which no graph can hold")
     if isinstance(model, SuperpixelAttentionMask) and model.test_cfg.refine:
-        if model.outline_head is None:
-            raise InputError(
-                "superpixels are this model's only refinement, and no graph can hold them: "
-                "--no-refine deploys its coarse masks"
-            )
-        logger.warning("The superpixel stage is not in the graph: the outline head alone refines")
+        raise InputError(
+            "this model refines on superpixels, which no graph can hold: "
+            "--no-refine deploys its coarse masks"
+        )
     return model
 
 

@@ -43,6 +43,10 @@ MODERN = {
 def whole_model(path, name, changes=None):
     config = read_config(f"sampfx::quick/{name}_shapes.py")
     config.merge_from_dict(changes or {})
+    if name == "sampfx":  # as the default model, without superpixels
+        config.model.type = "AttentionMask"
+        for field in ("superpixels", "superpixel_maps", "refinement_head"):
+            del config.model[field]
     torch.manual_seed(0)
     with DefaultScope.overwrite_default_scope("mmdet"):
         tensors = MODELS.build(config.model).state_dict()
@@ -80,9 +84,8 @@ def assert_same(found, wanted):
         ({"tile": 110, "tile_scale": 1.5, "top": 20}, PHOTO),
     ],
 )
-def test_the_file_gives_its_models_proposals_without_the_superpixels(modern, options, photo):
+def test_the_file_gives_its_models_proposals(modern, options, photo):
     original, deployed = (sampfx.Proposer(file, **options) for file in modern)
-    original.model.refiner = lambda *_: None
     assert_same(deployed(photo), original(photo))
 
 
@@ -222,7 +225,7 @@ def test_what_no_graph_can_hold_is_refused(tmp_path, model_files):
     with pytest.raises(InputError, match="not a RedRegions"):
         deploy(*model_files, out)
     papers = whole_model(tmp_path / "papers.safetensors", "superpixel-attentionmask")
-    with pytest.raises(InputError, match="superpixels are this model's only refinement"):
+    with pytest.raises(InputError, match="refines on superpixels"):
         deploy(papers, None, out)
     padded = {"test_dataloader.dataset.pipeline": [LOAD, {"type": "Pad", "size": (9, 9)}, PACK]}
     with pytest.raises(InputError, match="cannot do .*Pad"):

@@ -21,10 +21,10 @@ APART = 0.3
 # The score from which an object is clear. A view gains what its new objects score above that.
 CLEAR = 0.4
 # The gain for which a view with the whole budget would be taken. A closer view needs its share.
-MIN_GAIN = 0.6
+MIN_GAIN = 0.3
 # A view's promise is the sum of its small objects' scores. So much of it is expected as gain, until
 # views have shown otherwise. Each has a little, since attention misses the smallest objects.
-FIRST_RATE, LEAST_PROMISE = 0.028, 2.5
+FIRST_RATE, LEAST_PROMISE = 0.014, 2.5
 # The budget gives each clear object so many masks. With under half of that, a view is crowded.
 MASKS_PER_OBJECT = 4
 

@@ -20,7 +20,7 @@ class Candidates:
         input: The size at which the network saw the view.
         ranking: How the model ranks them.
         draw: Gives the refined masks at some positions, on a grid of any size.
-        attention: (N,) how surely each is an object of any kind, if its score says something else.
+        attention: (N,) the scores before a classifier, if the model has one.
         capacity: The number of masks that the budget has paid for, with those that came out empty.
     """
 
@@ -31,11 +31,17 @@ class Candidates:
     attention: np.ndarray | None = None
     capacity: int = 0
 
-    def drawn(self, size: Size) -> Proposals:
-        """All of them refined, on a grid of this size."""
+    @property
+    def objectness(self) -> np.ndarray:
+        """(N,) how surely each is an object of any kind."""
+        return self.coarse.scores if self.attention is None else self.attention
+
+    def drawn(self, size: Size, min_objectness: float = 0) -> Proposals:
+        """All but the faint ones refined, on a grid of this size."""
         if self.draw is None:
             return self.coarse.resized(size)
-        return self.coarse.with_masks(self.draw(np.arange(len(self.coarse)), size))
+        index = np.flatnonzero(self.objectness >= min_objectness)
+        return self.coarse[index].with_masks(self.draw(index, size))
 
     def best(self, size: Size, limit: int) -> Proposals:
         """Rank them, and refine only those that are kept."""

@@ -51,7 +51,7 @@ class Look:
     def of(cls, view: View, candidates: Candidates, max_scale: float, top: int | None) -> "Look":
         """Only the `top` objects count, since no others could be returned."""
         coarse, scale = candidates.coarse, view.scale or max(candidates.input) / max(view.size)
-        scores = coarse.scores if candidates.attention is None else candidates.attention
+        scores = candidates.objectness
         objects = coarse.compact.nms(scores, APART, top)
         factors = np.tile(np.divide(view.size, coarse.size)[::-1], 2)
         boxes, closer = coarse.boxes[objects] * factors + view.shift, next_scale(scale, max_scale)

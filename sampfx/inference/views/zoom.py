@@ -21,6 +21,8 @@ logger = logging.getLogger(__name__)
 MAX_VIEWS = 2000
 # Until they are ranked, so many masks are held for each one that will be kept.
 HELD = 8
+# A closer view's masks under this score are left out. They would only displace the whole view's.
+FAINT = 0.15
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,8 @@ class Zoom:
                     candidates = Candidates(
                         candidates.best(look.view.size, self.masks), candidates.input
                     )
-                seen = Seen.of(look.view, look.scale, candidates.drawn(look.view.size), plan.size)
+                drawn = candidates.drawn(look.view.size, FAINT * (look.view in plan.taken))
+                seen = Seen.of(look.view, look.scale, drawn, plan.size)
                 parts = _thinned([*parts, seen], self._limit(plan))
             views = plan.next_views()
         found, ranking, limit = merged(parts), candidates.ranking, self._limit(plan)

@@ -44,14 +44,14 @@ for step; do
             "$labels/detections.json"
         unless "$labels/model_labels.json" teacher/label_photographs.py \
             configs/sampfx/sampfx-tiny.py "$labels/detections.json" "$labels" \
-            --processes "$processes"
+            --processes "$processes" --effort "${SAMPFX_TEACHER_EFFORT:-thorough}"
         unless "$labels/scenes/scenes.json" teacher/draw_scenes.py "$annotations" \
             "$labels/scenes" --processes "$processes"
         ;;
     sampfx-tiny) train sampfx-tiny_collages sampfx-tiny ;;
     sampfx-fast) train sampfx-fast sampfx-fast ;;
     attentionmask-r34)
-        train attentionmask-r34_coarse_collages attentionmask-r34_coarse
+        train attentionmask-r34_coarse_coco-subset attentionmask-r34_coarse
         train attentionmask-r34 attentionmask-r34
         ;;
     deepfh-tiny) train deepfh-tiny_7k_coco-subset-bsds deepfh-tiny ;;

@@ -1,6 +1,6 @@
 # The shipped weights: the first blocks of an ImageNet ResNet-18 under a narrow step-wise decoder
-# that predicts the distances itself.
-_base_ = ["./deepfh_8e_lvis.py", "../_base_/datasets/taught_sets.py"]
+# that predicts the distances itself. It trains on one core.
+_base_ = "./deepfh_8e_lvis.py"
 
 model = dict(
     network=dict(blocks=(1, 1, 1), norm="batch", decoder="stepwise", distance="learned"),
@@ -18,16 +18,24 @@ crop = [
     dict(type="RandomBoundaryCrop", size=224, ratio_range=(0.6, 1.1)),
     dict(type="RandomBoundaryCrop", size=224, ratio_range=(0.6, 1.1), rotate=True),
 ]
-augmentation = [
+train_pipeline = [
+    dict(type="LoadSegmentation"),
     dict(type="RandomChoice", transforms=crop),
     dict(type="YOLOXHSVRandomAug"),
     dict(type="RandomFlip", prob=0.5),
     dict(type="PackDetInputs", meta_keys=("img_shape",)),
 ]
-train_pipeline = [dict(type="LoadSegmentation"), *augmentation]
-painted = [*_base_.loading_steps, dict(type="PaintObjects", min_weight=0.3), *augmentation]
-taught = dict(_base_.photographs, pipeline=painted)
-trained_on = [*_base_.trained_on[:-1], "48 training images of BSDS500, with their segmentations"]
+trained_on = [
+    "626 photographs of COCO's train2017, with their masks",
+    "48 training images of BSDS500, with their segmentations",
+]
+coco = dict(
+    type="SegmentationDataset",
+    data_root=_base_.data_root,
+    ann_file="annotations/train.json",
+    data_prefix=dict(img="train"),
+    pipeline=train_pipeline,
+)
 bsds = dict(
     type="SegmentationDataset",
     data_root=bsds_root,
@@ -38,13 +46,12 @@ bsds = dict(
 )
 train_dataloader = dict(
     _delete_=True,
-    batch_size=16,
-    num_workers=3,
+    batch_size=5,
+    num_workers=0,
     sampler=dict(type="InfiniteSampler", shuffle=True),
     dataset=dict(
         type="mmengine.ConcatDataset",
-        datasets=[taught, dict(type="RepeatDataset", times=16, dataset=bsds)],
-        ignore_keys=["palette"],
+        datasets=[coco, dict(type="RepeatDataset", times=6, dataset=bsds)],
     ),
 )
 val_dataloader = val_evaluator = val_cfg = None

@@ -24,6 +24,11 @@ train_pipeline = [*_base_.loading_steps, *view, _base_.packing_step]
 train_dataloader = dict(dataset=dict(_base_.labelled, pipeline=train_pipeline, _delete_=True))
 # tools/benchmarks/refiner.py measures it.
 val_dataloader = val_evaluator = val_cfg = None
+trained_on = [
+    "626 photographs of COCO's train2017, with their masks",
+    "further masks on them, model-labelled by SAM 2.1-tiny",
+    "the data of sampfx-tiny, from whose pyramid it starts",
+]
 
 steps = 3500
 train_cfg = dict(max_iters=steps)

@@ -5,9 +5,7 @@ _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 model = dict(
     backbone=dict(backbone=dict(blocks=8), cache_dir=None),
     neck=dict(in_channels=[32, 64, 256]),
-    whole_head=dict(
-        type="WholeImageHead", in_channels=[32, 64, 256], masks=12, min_side=36
-    ),
+    whole_head=dict(type="WholeImageHead", in_channels=[32, 64, 256], masks=12, min_side=36),
     window_head=dict(
         mask_size=30,
         sampler=dict(positives=48, best=20, others=8, prompts=3, alternatives=0),

@@ -6,7 +6,7 @@ from sampfx.datasets.loading import LoadImageFromFile, LoadObjects
 from sampfx.datasets.proposal_dataset import ProposalDataset
 from sampfx.datasets.random_tile import RandomTile
 from sampfx.datasets.repeatable import Repeatable
-from sampfx.datasets.segmentations import LoadSegmentation, PaintObjects, SegmentationDataset
+from sampfx.datasets.segmentations import LoadSegmentation, SegmentationDataset
 from sampfx.datasets.shapes import ShapesDataset
 from sampfx.datasets.superpixel_maps import AddSuperpixels
 
@@ -16,7 +16,6 @@ __all__ = [
     "LoadImageFromFile",
     "LoadObjects",
     "LoadSegmentation",
-    "PaintObjects",
     "ProposalDataset",
     "RandomBoundaryCrop",
     "RandomTile",

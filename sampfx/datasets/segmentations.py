@@ -8,9 +8,8 @@ from mmcv.transforms import BaseTransform
 from mmdet.registry import DATASETS, TRANSFORMS
 from mmengine.dataset import BaseDataset
 
-from sampfx.datasets.lazy_masks import as_compact, grades_of
 from sampfx.io.annotations import CrowdsAs
-from sampfx.io.segmentations import join_instances, read_segmented_images
+from sampfx.io.segmentations import read_segmented_images
 
 
 @DATASETS.register_module()
@@ -56,23 +55,4 @@ class LoadSegmentation(BaseTransform):
         results["img"] = np.ascontiguousarray(image[..., ::-1])
         results["img_shape"] = results["ori_shape"] = image.shape[:2]
         results["gt_seg_map"] = segmentations[np.random.randint(len(segmentations))]
-        return results
-
-
-@TRANSFORMS.register_module()
-class PaintObjects(BaseTransform):
-    """Turn what `LoadObjects` gives into a `gt_seg_map`, as `LoadSegmentation` describes it.
-
-    Args:
-        min_weight: A model label that ranks lower is left out.
-    """
-
-    def __init__(self, min_weight: float = 0.0) -> None:
-        self.min_weight = min_weight
-
-    def transform(self, results: dict) -> dict:
-        masks, crowds = results.pop("gt_masks"), results.pop("gt_ignore_flags")
-        del results["gt_bboxes"], results["gt_bboxes_labels"]
-        kept = grades_of(masks)["weight"] >= self.min_weight
-        results["gt_seg_map"] = join_instances(as_compact(masks)[kept], crowds[kept])
         return results

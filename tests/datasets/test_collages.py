@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sampfx.datasets import CollageDataset, LoadObjects, PaintObjects
+from sampfx.datasets import CollageDataset, LoadObjects
 from sampfx.datasets.collages import cut_cells
 from sampfx.structures.masks import CompactMasks
 
@@ -59,10 +59,3 @@ def test_tiny_objects_are_left_out():
     collage = CollageDataset(Squares((24, 28)), (28, 24), [], [1], max_zoom=1, min_area=17)[0]
 
     assert len(collage["gt_masks"]) == len(collage["gt_bboxes"]) == 0
-
-
-@pytest.mark.parametrize(("n", "min_weight", "label"), [(0, 0.1, 1), (0, 0.3, 0), (1, 0, -1)])
-def test_painted_objects_are_the_sure_ones_and_crowds_are_unknown(n, min_weight, label):
-    labels = PaintObjects(min_weight)(Squares((40, 40), (40, 40))[n])["gt_seg_map"]
-
-    assert labels[20, 20] == label and labels[0, 0] == 0

@@ -14,6 +14,7 @@ import numpy as np
 from ground import Ground, draw_cells, spans_edge
 from mmengine import Config
 from prompts import Answers
+from search import EFFORTS
 from teacher import Teacher
 from tqdm import tqdm
 
@@ -22,23 +23,23 @@ from sampfx.io.result_writing import to_records, write_results
 
 # The photographs from which the look of the ground is learnt.
 EXAMPLES = 500
-Paths = tuple[Path, Path, Path]
+Settings = tuple[Path, Path, Path, str]
 
 
 @cache
-def teacher(config: Path, detections: Path, output: Path) -> Teacher:
+def teacher(config: Path, detections: Path, output: Path, effort: str) -> Teacher:
     """Each process has its own."""
-    return Teacher(Config.fromfile(config), detections, output / "teacher")
+    return Teacher(Config.fromfile(config), detections, output / "teacher", EFFORTS[effort])
 
 
-def examples(paths: Paths, index: int) -> list[np.ndarray]:
-    _, view, finds, _ = teacher(*paths).look_at(index)
+def examples(settings: Settings, index: int) -> list[np.ndarray]:
+    _, view, finds, _ = teacher(*settings).look_at(index)
     return [draw_cells(view, masks) for masks in finds.examples()]
 
 
-def records(paths: Paths, ground: Ground, index: int) -> tuple[list[dict], list[dict]]:
+def records(settings: Settings, ground: Ground, index: int) -> tuple[list[dict], list[dict]]:
     """A photograph's model labels, and its redrawn outlines."""
-    key, view, finds, redrawn = teacher(*paths).look_at(index)
+    key, view, finds, redrawn = teacher(*settings).look_at(index)
     chances = ground.chances(view, finds.found.masks)
     # A subject that fills the photograph spans its edge too, but does not look like ground.
     is_ground = chances > np.where(spans_edge(finds.found.masks), 0.1, 0.4)
@@ -54,15 +55,18 @@ def main() -> None:
     parser.add_argument("detections", type=Path, help="from detect_objects.py")
     parser.add_argument("output", type=Path, help="the folder to write")
     parser.add_argument("--processes", type=int, default=1, help="which share a GPU (default: 1)")
+    parser.add_argument(
+        "--effort", choices=EFFORTS, default="thorough", help="of the search (default: thorough)"
+    )
     arguments = parser.parse_args()
-    paths = arguments.config, arguments.detections, arguments.output
+    settings = arguments.config, arguments.detections, arguments.output, arguments.effort
     count = len(read_annotations(Config.fromfile(arguments.config).photographs.ann_file).images)
     some = np.random.default_rng(0).permutation(count)[:EXAMPLES].tolist()
     progress = partial(tqdm, unit="image", mininterval=10)
     with ProcessPoolExecutor(arguments.processes, get_context("spawn")) as pool:
-        drawn = progress(pool.map(partial(examples, paths), some), total=len(some))
+        drawn = progress(pool.map(partial(examples, settings), some), total=len(some))
         ground = Ground(*map(np.concatenate, zip(*drawn, strict=True)))
-        done = pool.map(partial(records, paths, ground), range(count), chunksize=8)
+        done = pool.map(partial(records, settings, ground), range(count), chunksize=8)
         labels, outlines = zip(*progress(done, total=count), strict=True)
     write_results(arguments.output / "outlines.json", outlines)
     write_results(arguments.output / "model_labels.json", labels)

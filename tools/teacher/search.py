@@ -1,5 +1,7 @@
 """Let the teacher find objects and their parts itself, from points."""
 
+from dataclasses import dataclass
+
 import cv2
 import numpy as np
 from prompts import Answers, View, at_points
@@ -8,19 +10,36 @@ from skimage.segmentation import find_boundaries
 from sampfx.models.backbones.sam2_decoder import Decoder
 from sampfx.superpixels.fh import fh_stack
 
-# The points of a grid see the whole view, and so find what is large.
-GRID_POINTS = 64
-# A superpixel's middle is likelier on a small object than a grid's point, and the sky gets few.
-# For each count of superpixels: the side in tokens of the crop that their points see.
-CROPS = {100: 64, 320: 20, 1000: 14}
 MIN_SCORE, MIN_AREA, MAX_OVERLAP = 0.45, 16, 0.75
 
 
-def search(decoder: Decoder, view: View, zoomed: View, rgb: np.ndarray) -> Answers:
-    """Distinct masks of every granularity, best first. The finest points see the zoomed view."""
-    parts = [at_points(decoder, view, _grid(*view.photo, GRID_POINTS), 64, MIN_SCORE)]
-    stack = fh_stack(rgb, [*CROPS])
-    for labels, side, own in zip(stack, CROPS.values(), (view, view, zoomed), strict=True):
+@dataclass(frozen=True)
+class Effort:
+    """Where the points lie. A superpixel's middle is likelier on a small object than a grid's is.
+
+    Attributes:
+        grid: The points of a grid, which see the whole view and so find what is large.
+        crops: For each count of superpixels, the side in tokens of the crop that their points see.
+        zoom: Of the view that the last of those see.
+    """
+
+    grid: int
+    crops: dict[int, int]
+    zoom: float
+
+
+# The thorough search recalls half as many small objects again, and takes four times as long.
+EFFORTS = {
+    "quick": Effort(30, {100: 22, 480: 8}, 1.0),
+    "thorough": Effort(64, {100: 64, 320: 20, 1000: 14}, 1.6),
+}
+
+
+def search(decoder: Decoder, view: View, zoomed: View, rgb: np.ndarray, effort: Effort) -> Answers:
+    """Distinct masks of every granularity, best first."""
+    parts = [at_points(decoder, view, _grid(*view.photo, effort.grid), 64, MIN_SCORE)]
+    stack, views = fh_stack(rgb, [*effort.crops]), [view] * (len(effort.crops) - 1) + [zoomed]
+    for labels, side, own in zip(stack, effort.crops.values(), views, strict=True):
         parts.append(at_points(decoder, own, _middles(labels), side, MIN_SCORE))
     found = Answers.cat(parts, view.photo)
     return found[found.masks.areas >= MIN_AREA].distinct(MAX_OVERLAP)

@@ -11,14 +11,11 @@ from mmdet.registry import DATASETS, MODELS
 from mmengine import Config, init_default_scope
 from outlines import redraw_outlines
 from prompts import Answers, View, in_boxes
-from search import search
+from search import Effort, search
 
 from sampfx.io.annotations import read_annotations
 from sampfx.io.atomic import atomic_file
 from sampfx.structures.masks import CompactMasks
-
-# At this zoom SAM outlines half as many small objects again.
-ZOOM = 1.6
 
 
 class Teacher:
@@ -29,7 +26,7 @@ class Teacher:
         folder: Gets a file for each photograph.
     """
 
-    def __init__(self, config: Config, detections: Path, folder: Path) -> None:
+    def __init__(self, config: Config, detections: Path, folder: Path, effort: Effort) -> None:
         init_default_scope("mmdet")
         self.device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
         self.preprocessor = MODELS.build(config.model.data_preprocessor).to(self.device)
@@ -38,7 +35,7 @@ class Teacher:
         loading = dict(pipeline=config.loading_steps, model_labels=None, model_outlines=None)
         self.dataset = DATASETS.build({**config.photographs, **loading})
         self.images = {item.id: item for item in read_annotations(self.dataset.ann_file).images}
-        self.side, self.folder = max(config.whole_view.scale), folder
+        self.side, self.folder, self.effort = max(config.whole_view.scale), folder, effort
         self.detections = json.loads(detections.read_bytes())
 
     def view(self, bgr: np.ndarray, zoom: float = 1.0) -> View:
@@ -56,9 +53,10 @@ class Teacher:
         view = self.view(bgr)
         rows = np.reshape(self.detections.get(str(loaded["img_id"]), []), (-1, 6))
         if not file.exists():
+            zoomed = view if self.effort.zoom == 1 else self.view(bgr, self.effort.zoom)
             answers = (
                 Answers(in_boxes(self.decoder, view, rows[:, :4]), rows[:, 4]),
-                search(self.decoder, view, self.view(bgr, ZOOM), bgr[..., ::-1]),
+                search(self.decoder, view, zoomed, bgr[..., ::-1], self.effort),
                 redraw_outlines(self.decoder, view, labelled[~loaded["gt_ignore_flags"]]),
             )
             stored = [(item.masks.to_rles(), item.scores.tolist()) for item in answers]

@@ -1,5 +1,4 @@
-# The default model. It trains on one core, as a fine-tuning does; sampfx-tiny_collages.py made the
-# shipped weights.
+# The default model, with a training for one core. sampfx-tiny_collages.py has one for a GPU.
 _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 
 model = dict(

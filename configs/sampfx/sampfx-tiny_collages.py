@@ -1,4 +1,4 @@
-# The training of the shipped default model: all heads at once, from nothing, on one GPU.
+# The default model's training: all heads at once, from nothing, on one GPU.
 _base_ = "./sampfx-tiny.py"
 
 model = dict(

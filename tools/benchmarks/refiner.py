@@ -1,14 +1,8 @@
-"""What `sampfx.refine` does to masks of several kinds, on the objects above 32 x 32 pixels.
-
-Needs the extra `sampfx[bench]` for the masks that SAM 2.1 makes from the true boxes.
-"""
+"""What `sampfx.refine` does to masks of several kinds, on the objects above 32 x 32 pixels."""
 
 import argparse
-import sys
-import tempfile
 import time
 from collections import defaultdict
-from pathlib import Path
 
 import numpy as np
 import torch
@@ -19,10 +13,8 @@ from sampfx.evaluation.figures import Figures
 from sampfx.io.annotations import read_annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
+from sampfx.models.backbones.sam2_decoder import single_masks
 from sampfx.structures.masks import CompactMasks
-
-sys.path.append(str(Path(__file__).parent.parent))
-from teacher import Teacher
 
 KINDS = {
     "exact": lambda pixels: pixels,
@@ -34,22 +26,18 @@ KINDS = {
 
 
 @torch.no_grad()
-def sam_masks(refiner: Refiner, sam: Teacher, rgb: np.ndarray, boxes: np.ndarray) -> CompactMasks:
+def sam_masks(refiner: Refiner, rgb: np.ndarray, boxes: np.ndarray) -> CompactMasks:
     """SAM's decoder on the whole of the refiner's own features."""
-    view = refiner.model.view_of(rgb)
-    scale = np.divide(view.frame.input, view.frame.photo)[[1, 0, 1, 0]]
-    prompts = view.image.new_tensor(boxes * scale)
-    found = sam._decode(refiner.model.backbone(view.image), prompts, side=64)
-    return CompactMasks.paste(found.logits, found.boxes.numpy() / scale, *rgb.shape[:2])
+    (images, samples), backbone = refiner.model.batch_of(rgb), refiner.model.backbone
+    scale, decoder = np.tile(samples[0].scale_factor, 2), backbone.network.decoder(images.device)
+    crops, *answers = decoder(backbone(images), images.new_tensor(boxes * scale), 64)
+    logits = single_masks(*answers)[0].float().cpu().numpy()
+    return CompactMasks.paste(logits, crops.cpu().numpy() / scale, *rgb.shape[:2])
 
 
-def measure(path: str, folders: list[str], cache: str) -> dict[str, list[np.ndarray]]:
+def measure(path: str, folders: list[str]) -> dict[str, list[np.ndarray]]:
     """For each kind and image, (3, N) IoUs: as given, without superpixels, and refined."""
-    refiner, annotations = Refiner(), read_annotations(path)
-    # One pass of the encoder then serves SAM and both refinements.
-    refiner.model.backbone.cache_dir, refiner.model.backbone.cache_in_eval = cache, True
-    encoder = refiner.config.model.backbone.backbone
-    sam, ious = Teacher(encoder.repo, encoder.revision, refiner.device), defaultdict(list)
+    refiner, annotations, ious = Refiner(), read_annotations(path), defaultdict(list)
     for image, file in zip(annotations.images, locate_images(annotations, folders), strict=True):
         truth = image.masks()
         truth = truth[(truth.areas > 32**2) & ~image.crowds]
@@ -57,7 +45,7 @@ def measure(path: str, folders: list[str], cache: str) -> dict[str, list[np.ndar
             continue
         rgb, dense = read_image(file), truth.to_dense()
         given = {kind: CompactMasks.from_dense([*map(f, dense)]) for kind, f in KINDS.items()}
-        given["SAM 2.1 from boxes"] = sam_masks(refiner, sam, rgb, truth.boxes)
+        given["SAM 2.1 from boxes"] = sam_masks(refiner, rgb, truth.boxes)
         stages = [CompactMasks.cat(list(given.values()))]
         for with_superpixels in (False, True):
             refiner.model.test_cfg.refine = with_superpixels
@@ -89,5 +77,4 @@ if __name__ == "__main__":
     parser.add_argument("annotations")
     parser.add_argument("--images", nargs="+", default=[])
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        report(measure(arguments.annotations, arguments.images, folder))
+    report(measure(arguments.annotations, arguments.images))

@@ -22,7 +22,7 @@ from sampfx.io.annotations import read_annotations
 from sampfx.io.result_writing import to_records, write_results
 
 # The photographs from which the look of the ground is learnt.
-EXAMPLES = 500
+EXAMPLES = 300
 Settings = tuple[Path, Path, Path, str]
 
 

@@ -49,13 +49,14 @@ class Look:
 
     @classmethod
     def of(cls, view: View, candidates: Candidates, max_scale: float, top: int | None) -> "Look":
-        """Only the `top` objects count, since no others could be returned."""
+        """Only the `top` objects count, and a budget that can fill `top` is large enough."""
         coarse, scale = candidates.coarse, view.scale or max(candidates.input) / max(view.size)
         scores = candidates.objectness
         objects = coarse.compact.nms(scores, APART, top)
         factors = np.tile(np.divide(view.size, coarse.size)[::-1], 2)
         boxes, closer = coarse.boxes[objects] * factors + view.shift, next_scale(scale, max_scale)
-        return cls(view, scale, closer, boxes, scores[objects], candidates.capacity)
+        capacity = 0 if top and top <= candidates.capacity else candidates.capacity
+        return cls(view, scale, closer, boxes, scores[objects], capacity)
 
     @property
     def count(self) -> int:

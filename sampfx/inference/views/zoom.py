@@ -110,7 +110,7 @@ class Zoom:
             jobs = [whole] if whole else self._jobs(rgb, [*before], share)
             for (view, capacity), job in zip(before.items(), jobs, strict=True):
                 look = Look.of(view, candidates := job(), self.max_scale or 0, self.top)
-                needs_more = look.is_full and capacity < look.capacity < (self.top or np.inf)
+                needs_more = look.is_full and capacity < look.capacity
                 if needs_more and self.max_scale is not None:
                     todo[view] = look.capacity
                     growth = max(growth, MASKS_PER_OBJECT * look.count / look.capacity)

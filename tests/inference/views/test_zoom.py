@@ -108,6 +108,11 @@ def test_only_top_cuts_a_result_and_a_model_without_zoom_warns(caplog):
     assert len(Zoom(BrightRegions(), masks=200)(image)) == 200 and "budget" in caplog.text
 
 
+def test_a_budget_that_fills_top_is_not_crowded():
+    model = BrightRegions()
+    assert len(Zoom(model, 1, top=150)(squares((640, 640), 30, 30))) == 150 and model.views == 1
+
+
 def test_closer_views_run_as_batches_with_the_same_result():
     image, model = squares((640, 640), 40, 40), BrightRegions(batch_size=8)
     batched, alone = (Zoom(item, 2)(image) for item in (model, BrightRegions()))

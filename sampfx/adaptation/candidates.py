@@ -12,7 +12,7 @@ import torch
 
 from sampfx.adaptation.fitting import Lessons
 from sampfx.adaptation.views import Input
-from sampfx.models.mask_features import MaskFeatures
+from sampfx.models.classifiers.mask_features import MaskFeatures
 from sampfx.models.serving.prompting import EncodedView
 from sampfx.ops.boxes import box_iou
 from sampfx.structures.masks import CompactMasks

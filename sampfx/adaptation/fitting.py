@@ -12,8 +12,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sampfx.models.mask_features import SCORE_LOGIT, MaskFeatures
-from sampfx.models.proposal_classifier import ProposalClassifier, kernel
+from sampfx.models.classifiers.mask_features import SCORE_LOGIT, MaskFeatures
+from sampfx.models.classifiers.proposal_classifier import ProposalClassifier, kernel
 
 COMPONENTS = 160
 WANTED_CENTRES, UNWANTED_CENTRES = 128, 192

@@ -16,8 +16,8 @@ from sampfx.adaptation.validation import Expectation, cross_validate
 from sampfx.adaptation.views import Input
 from sampfx.errors import InputError
 from sampfx.evaluation.matches import MIN_IOU
+from sampfx.models.classifiers.proposal_classifier import ProposalClassifier
 from sampfx.models.detectors.attention_mask import AttentionMask
-from sampfx.models.proposal_classifier import ProposalClassifier
 
 FOLDS = 5
 # Fine-tuning is tried below this F1. It nearly always helps, and a few objects measure that only

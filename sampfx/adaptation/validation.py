@@ -16,7 +16,7 @@ from sampfx.inference.objects.choice import choose_objects
 from sampfx.inference.proposals import Proposals
 from sampfx.inference.views.merging import Seen, merged
 from sampfx.io.annotations import AnnotatedImage
-from sampfx.models.proposal_classifier import ProposalClassifier
+from sampfx.models.classifiers.proposal_classifier import ProposalClassifier
 from sampfx.ops.matching import UNMATCHED
 
 # Of an adapted model's NMS. A soft one would change the scores that the threshold is set for.

@@ -25,10 +25,10 @@ from sampfx.models.backbones.sam2 import SAM2Encoder
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.detectors.mask_refiner import MaskRefiner
 from sampfx.models.detectors.superpixel_attention_mask import SuperpixelAttentionMask
-from sampfx.models.onnx_graph import Network, trace
+from sampfx.models.device.transfers import download
 from sampfx.models.serving.mmdet_model import AROUND_START, MmdetBackend, overridden
+from sampfx.models.serving.onnx_graph import Network, trace
 from sampfx.models.serving.viewer import step_name
-from sampfx.models.transfers import download
 from sampfx.ops.threads import thread_count
 from sampfx.structures.frame import Frame
 

@@ -13,7 +13,7 @@ from sampfx.evaluation.figures import Figures
 from sampfx.io.annotations import CrowdsAs, read_annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import ImageLike, PathLike, as_rgb, read_image
-from sampfx.models.tracing import Trace
+from sampfx.models.serving.tracing import Trace
 from sampfx.visualization.panels import draw_attention, draw_stages
 
 WINDOW_MEASURES = "windows recalled", "windows pruned", "objects recalled"

@@ -11,7 +11,7 @@ import sampfx.plugin  # noqa: F401
 from sampfx.errors import InputError
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.io.versions import file_state
-from sampfx.models.fingerprint import model_fingerprint
+from sampfx.models.serving.fingerprint import model_fingerprint
 from sampfx.models.serving.mmdet_model import usable_device
 from sampfx.models.wrappers.refined import FrozenRefiner
 from sampfx.structures.masks import CompactMasks

@@ -7,7 +7,7 @@ import torch
 from mmengine.optim import OptimWrapper
 from mmengine.registry import OPTIM_WRAPPERS
 
-from sampfx.models.precision import fast_dtype
+from sampfx.models.device.precision import fast_dtype
 
 
 @OPTIM_WRAPPERS.register_module()

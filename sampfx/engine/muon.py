@@ -8,7 +8,7 @@ import torch
 from mmdet.registry import OPTIMIZERS
 from torch import Tensor
 
-from sampfx.models.precision import fast_dtype
+from sampfx.models.device.precision import fast_dtype
 
 MIN_SIDE = 16
 

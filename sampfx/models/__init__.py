@@ -1,10 +1,11 @@
 """Detectors and their parts. Importing this registers them with MMDetection."""
 
 # ruff: noqa: F401
-from sampfx.models import deepfh, proposal_classifier
 from sampfx.models.backbones import branched_resnet, frozen, sam2, timm_backbone
+from sampfx.models.classifiers import proposal_classifier
 from sampfx.models.detectors import (
     attention_mask,
+    deepfh,
     mask_refiner,
     rpn_head,
     superpixel_attention_mask,

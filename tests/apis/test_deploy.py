@@ -25,7 +25,7 @@ from sampfx.errors import InputError
 from sampfx.inference.backends.manifest import Resize
 from sampfx.io.configs import read_config, storable_config
 from sampfx.io.weights import read_weights, save_weights
-from sampfx.models.mask_features import LOG_SIZE
+from sampfx.models.classifiers.mask_features import LOG_SIZE
 
 PHOTO = cv2.resize(skimage.data.astronaut(), (150, 110), interpolation=cv2.INTER_AREA)
 LOAD, PACK = {"type": "LoadImageFromFile"}, {"type": "PackDetInputs"}

@@ -11,7 +11,7 @@ from mmengine import Config
 from mmengine.model import BaseModule
 
 from sampfx.errors import InputError
-from sampfx.models.building import build_part
+from sampfx.models.layers.building import build_part
 
 
 def ours(registry):

@@ -14,7 +14,7 @@ from torchvision.models import resnet18
 import sampfx.plugin  # noqa: F401
 from sampfx.errors import InputError
 from sampfx.io.weights import save_weights
-from sampfx.models.deepfh import DeepFH, affinity_targets, mine_negatives
+from sampfx.models.detectors.deepfh import DeepFH, affinity_targets, mine_negatives
 from sampfx.resources import mim_folder, weights_folder
 from sampfx.superpixels.deepfh import SHIPPED_WEIGHTS, deepfh_affinities, deepfh_stack
 

@@ -4,7 +4,7 @@ from mmengine.model import BaseModule
 
 from sampfx.datasets.superpixel_maps import SuperpixelGenerator
 from sampfx.models.backbones.frozen import FrozenBackbone
-from sampfx.models.fingerprint import model_fingerprint
+from sampfx.models.serving.fingerprint import model_fingerprint
 from sampfx.runs.fingerprints import superpixel_fingerprint
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from sampfx.models.layers import Conv
+from sampfx.models.layers.blocks import Conv
 
 
 @pytest.mark.parametrize("size", [(1, 1), (4, 1), (1, 4)])

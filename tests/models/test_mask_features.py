@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from sampfx.models.mask_features import ELONGATION, LOG_SIZE, pool_features
+from sampfx.models.classifiers.mask_features import ELONGATION, LOG_SIZE, pool_features
 from sampfx.structures.windows import Pyramid, WindowMasks
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from sampfx.models.proposal_stage import fitted_boxes
+from sampfx.models.detectors.proposal_stage import fitted_boxes
 from sampfx.structures.windows import WindowMasks
 
 

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from sampfx.errors import InputError
-from sampfx.models.tracing import Trace
+from sampfx.models.serving.tracing import Trace
 from sampfx.structures.masks import CompactMasks
 
 ENLARGE = {"type": "Resize", "scale_factor": 2.0}

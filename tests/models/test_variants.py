@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from sampfx.datasets.superpixel_maps import SuperpixelGenerator
 from sampfx.errors import InputError
 from sampfx.models.backbones.branched_resnet import BranchedResNet, StemResNet
-from sampfx.models.building import build_part
+from sampfx.models.layers.building import build_part
 from sampfx.models.necks.pyramid_variants import DilatedPyramid, ReversePyramid, StemPyramid
 from sampfx.models.necks.residual_pyramid import ResidualPyramid
 from sampfx.models.refinement.variants import WeightingRefinementHead

@@ -15,7 +15,7 @@ from sampfx.io.configs import restored_config
 from sampfx.io.migration import nest_flat_fields
 from sampfx.io.stored_types import TYPES
 from sampfx.io.weights import read_weights, save_weights
-from sampfx.models.building import build_part
+from sampfx.models.layers.building import build_part
 from sampfx.models.wrappers.trained_model import build_trained
 
 from .cases import FOLDER, build, config_of, results_of, weights_of

@@ -28,7 +28,7 @@ from sampfx.io.annotations import read_annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.io.results import read_results
-from sampfx.models.precision import fast_dtype
+from sampfx.models.device.precision import fast_dtype
 from sampfx.models.serving.mmdet_model import MmdetBackend
 from sampfx.models.wrappers.box_masks import BoxMasks
 from sampfx.resources import mim_folder

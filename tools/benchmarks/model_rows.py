@@ -21,7 +21,7 @@ from sampfx.apis.shipped_models import DEFAULT_MODEL, shipped_models
 from sampfx.inference.proposals import Proposals
 from sampfx.inference.views.zoom import Zoom
 from sampfx.io.images import read_image
-from sampfx.models.precision import fast_dtype
+from sampfx.models.device.precision import fast_dtype
 from sampfx.ops.threads import limit_threads
 from sampfx.runs.propose import propose_files
 from sampfx.runs.run import RunOptions

@@ -20,7 +20,7 @@ from sampfx.io.annotations import read_annotations
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.models.backbones.sam2_decoder import CANVAS, STRIDE, Decoder, single_masks
-from sampfx.models.transfers import upload
+from sampfx.models.device.transfers import upload
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches
 

@@ -18,7 +18,7 @@ from sampfx.io.annotations import read_annotations
 from sampfx.io.atomic import atomic_file
 from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
-from sampfx.models.precision import fast_dtype
+from sampfx.models.device.precision import fast_dtype
 from sampfx.structures.windows import boxes_around
 
 REPO, REVISION = "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b"

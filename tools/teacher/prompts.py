@@ -9,7 +9,7 @@ from torch import Tensor
 from torchvision.ops import nms
 
 from sampfx.models.backbones.sam2_decoder import STRIDE, Decoder
-from sampfx.models.transfers import upload
+from sampfx.models.device.transfers import upload
 from sampfx.ops.boxes import box_iou
 from sampfx.ops.window_sampling import constant
 from sampfx.structures.masks import CompactMasks

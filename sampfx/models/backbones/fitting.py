@@ -6,7 +6,7 @@ from typing import Any
 from sampfx.errors import InputError
 from sampfx.models.backbones.frozen import FrozenBackbone
 from sampfx.models.backbones.timm_backbone import TimmBackbone
-from sampfx.models.building import build_part, part_class
+from sampfx.models.layers.building import build_part, part_class
 from sampfx.models.necks.any_pyramid import AnyPyramid
 from sampfx.models.necks.light_pyramid import FINE_STRIDE, LightPyramid
 from sampfx.models.necks.residual_pyramid import ResidualPyramid

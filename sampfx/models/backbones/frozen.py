@@ -17,8 +17,8 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from sampfx.models.backbones.feature_cache import VERSION, FeatureCache, digest
-from sampfx.models.network_input import PIXELS, by_padded_size
-from sampfx.models.precision import fast_dtype
+from sampfx.models.device.network_input import PIXELS, by_padded_size
+from sampfx.models.device.precision import fast_dtype
 
 _CASTING = threading.Lock()  # the first images may come on several threads
 

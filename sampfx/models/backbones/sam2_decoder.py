@@ -15,8 +15,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from sampfx.io.weights import fetch_hub_file, open_safetensors
-from sampfx.models.precision import fast_dtype
-from sampfx.models.transfers import upload
+from sampfx.models.device.precision import fast_dtype
+from sampfx.models.device.transfers import upload
 from sampfx.ops.boxes import sides
 from sampfx.ops.window_sampling import constant
 

@@ -23,22 +23,22 @@ from sampfx.inference.views.view import Job
 from sampfx.inference.views.zoom import Zoom
 from sampfx.models.backbones.fitting import build_backbone
 from sampfx.models.backbones.frozen import FrozenBackbone
-from sampfx.models.building import build_part
-from sampfx.models.instances import as_instances
-from sampfx.models.mask_features import MaskFeatures, pool_features
-from sampfx.models.network_input import (
+from sampfx.models.classifiers.mask_features import MaskFeatures, pool_features
+from sampfx.models.detectors.proposal_stage import ProposalStage, mask_outputs
+from sampfx.models.device.network_input import (
     by_padded_size,
     forget_pixels,
     remember_pixels,
     working_pixels,
 )
-from sampfx.models.precision import fast_dtype
-from sampfx.models.proposal_stage import ProposalStage, mask_outputs
+from sampfx.models.device.precision import fast_dtype
+from sampfx.models.device.transfers import download
+from sampfx.models.layers.building import build_part
 from sampfx.models.refinement.outlining import outline_loss, outline_outputs
+from sampfx.models.serving.instances import as_instances
 from sampfx.models.serving.viewer import PipelineViewer
 from sampfx.models.soams.base import Attention
-from sampfx.models.targets import objects_of
-from sampfx.models.transfers import download
+from sampfx.models.task_modules.targets import objects_of
 from sampfx.models.whole_heads.cell_network import CELL
 from sampfx.structures.frame import Frame
 from sampfx.structures.objects import Objects

@@ -15,9 +15,9 @@ from sampfx.datasets.coarsening import coarsen
 from sampfx.errors import InputError
 from sampfx.inference.outputs import Outputs
 from sampfx.inference.refining import Guards, refine_masks
+from sampfx.models.detectors.proposal_stage import mask_outputs
 from sampfx.models.detectors.superpixel_attention_mask import SuperpixelAttentionMask
-from sampfx.models.proposal_stage import mask_outputs
-from sampfx.models.transfers import download, upload
+from sampfx.models.device.transfers import download, upload
 from sampfx.models.window_heads.base import Positives
 from sampfx.models.window_heads.prompted_head import mask_windows
 from sampfx.structures.frame import Frame

@@ -15,11 +15,11 @@ from sampfx.errors import InputError
 from sampfx.inference.outputs import Outputs
 from sampfx.inference.settings import TEST_DEFAULTS, Budget
 from sampfx.inference.suppression import Suppression
+from sampfx.models.detectors.proposal_stage import ProposalStage, mask_outputs
+from sampfx.models.device.transfers import download
 from sampfx.models.necks.any_pyramid import AnyPyramid
-from sampfx.models.proposal_stage import ProposalStage, mask_outputs
 from sampfx.models.soams.base import Attention
-from sampfx.models.targets import objects_of
-from sampfx.models.transfers import download
+from sampfx.models.task_modules.targets import objects_of
 from sampfx.models.wrappers.trained_model import evaluating
 from sampfx.ops.boxes import sides
 from sampfx.structures.windows import Pyramid

@@ -12,10 +12,10 @@ from mmdet.structures import DetDataSample, SampleList
 from torch import Tensor
 
 from sampfx.errors import InputError
-from sampfx.models.building import build_part
 from sampfx.models.detectors.attention_mask import AttentionMask
-from sampfx.models.network_input import working_pixels
-from sampfx.models.precision import predicting
+from sampfx.models.device.network_input import working_pixels
+from sampfx.models.device.precision import predicting
+from sampfx.models.layers.building import build_part
 from sampfx.models.refinement.base import Evidence
 from sampfx.models.refinement.outlining import outline_loss
 from sampfx.models.window_heads.base import Positives

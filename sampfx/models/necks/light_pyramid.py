@@ -9,7 +9,7 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from sampfx.errors import InputError
-from sampfx.models.layers import Conv, ResidualBlock, unfold_cells
+from sampfx.models.layers.blocks import Conv, ResidualBlock, unfold_cells
 from sampfx.structures.windows import Pyramid
 
 FINE_STRIDE = 4

@@ -8,7 +8,7 @@ from mmengine.model import BaseModule
 from torch import Tensor, nn
 
 from sampfx.errors import InputError
-from sampfx.models.layers import ResidualBlock
+from sampfx.models.layers.blocks import ResidualBlock
 from sampfx.structures.windows import Pyramid
 
 

@@ -13,10 +13,10 @@ import torch.nn.functional as F
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
-from sampfx.models.building import build_component
-from sampfx.models.layers import zeroed
+from sampfx.models.device.transfers import upload
+from sampfx.models.layers.blocks import zeroed
+from sampfx.models.layers.building import build_component
 from sampfx.models.refinement.base import BaseRefinementHead, Evidence
-from sampfx.models.transfers import upload
 from sampfx.ops.boxes import sides
 from sampfx.ops.grids import at_pixels
 from sampfx.ops.sparse_product import sparse_product

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from sampfx.datasets.coarsening import coarsen
 from sampfx.datasets.superpixel_maps import SuperpixelGenerator
-from sampfx.models.building import build_part
+from sampfx.models.layers.building import build_part
 from sampfx.models.refinement.base import Evidence
 from sampfx.models.window_heads.prompted_head import mask_windows
 from sampfx.models.wrappers.whole_weights import WholeWeights

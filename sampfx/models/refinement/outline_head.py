@@ -12,9 +12,9 @@ from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 
-from sampfx.models.building import build_component
-from sampfx.models.layers import ResidualBlock, zeroed
-from sampfx.models.transfers import upload
+from sampfx.models.device.transfers import upload
+from sampfx.models.layers.blocks import ResidualBlock, zeroed
+from sampfx.models.layers.building import build_component
 from sampfx.ops.boxes import sides
 from sampfx.structures.objects import Objects, Samples
 from sampfx.structures.windows import Pyramid, WindowMasks, fitting_levels, in_chunks

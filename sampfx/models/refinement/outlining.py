@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from sampfx.inference.outputs import Outputs
+from sampfx.models.device.transfers import download, upload
 from sampfx.models.task_modules.samplers import draw
-from sampfx.models.transfers import download, upload
 from sampfx.models.window_heads.base import Positives
 from sampfx.ops.boxes import sides
 from sampfx.structures.objects import Objects

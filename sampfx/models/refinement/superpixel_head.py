@@ -13,9 +13,9 @@ import torch.nn.functional as F
 from mmdet.registry import MODELS
 from torch import Tensor, nn
 
-from sampfx.models.building import SIGMOID_LOSS, build_component
+from sampfx.models.device.transfers import upload
+from sampfx.models.layers.building import SIGMOID_LOSS, build_component
 from sampfx.models.refinement.base import BaseRefinementHead, Evidence
-from sampfx.models.transfers import upload
 from sampfx.ops.cover import best_covers
 from sampfx.ops.superpixel_pooling import pool_superpixels
 from sampfx.structures.masks import CompactMasks

@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from sampfx.models.mask_features import ELONGATION, FILL, LOG_SIZE, SCORE, MaskFeatures
+from sampfx.models.classifiers.mask_features import ELONGATION, FILL, LOG_SIZE, SCORE, MaskFeatures
 from sampfx.resources import weights_folder
 
 WEIGHTS = weights_folder() / "likeness.json"

@@ -16,7 +16,7 @@ from sampfx.io.configs import read_config, restored_config
 from sampfx.io.images import PathLike
 from sampfx.io.weights import read_weights
 from sampfx.models.detectors.attention_mask import AttentionMask
-from sampfx.models.fingerprint import model_fingerprint
+from sampfx.models.serving.fingerprint import model_fingerprint
 from sampfx.models.serving.viewer import PipelineViewer
 from sampfx.models.wrappers.base import detector_config
 from sampfx.models.wrappers.trained_model import build_trained

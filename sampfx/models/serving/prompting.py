@@ -31,13 +31,13 @@ from sampfx.inference.views.zoom import Zoom, check_view_count
 from sampfx.io.images import PathLike
 from sampfx.models.backbones.sam2 import SAM2Encoder
 from sampfx.models.backbones.sam2_decoder import Decoder, single_masks
+from sampfx.models.classifiers.mask_features import MaskFeatures
 from sampfx.models.detectors.attention_mask import AttentionMask
-from sampfx.models.mask_features import MaskFeatures
-from sampfx.models.precision import predicting
-from sampfx.models.proposal_stage import fitted_boxes, mask_outputs
+from sampfx.models.detectors.proposal_stage import fitted_boxes, mask_outputs
+from sampfx.models.device.precision import predicting
+from sampfx.models.device.transfers import download, upload
 from sampfx.models.serving.likeness import Likeness, fitted
 from sampfx.models.serving.viewer import PipelineViewer
-from sampfx.models.transfers import download, upload
 from sampfx.models.window_heads.dynamic_head import DynamicWindowHead
 from sampfx.models.wrappers.base import unwrapped
 from sampfx.ops.boxes import centres, sides

@@ -17,8 +17,8 @@ from sampfx.inference.candidates import Candidates
 from sampfx.inference.streams import BATCH_SIZE, attempt
 from sampfx.inference.views.view import Job
 from sampfx.io.images import PathLike
-from sampfx.models.instances import as_proposals
-from sampfx.models.precision import predicting
+from sampfx.models.device.precision import predicting
+from sampfx.models.serving.instances import as_proposals
 from sampfx.structures.frame import Size
 
 _SETTING_SCOPE = threading.Lock()  # mmengine has one default scope for all threads

@@ -13,11 +13,11 @@ from mmdet.registry import MODELS, TASK_UTILS
 from torch import Tensor, nn
 
 from sampfx.errors import InputError
-from sampfx.models.building import build_component
-from sampfx.models.layers import Conv, zeroed
-from sampfx.models.ranking import blend_scores, quality_factors
+from sampfx.models.device.transfers import upload
+from sampfx.models.layers.blocks import Conv, zeroed
+from sampfx.models.layers.building import build_component
 from sampfx.models.soams.base import Attention, BaseSOAMHead
-from sampfx.models.transfers import upload
+from sampfx.models.task_modules.ranking import blend_scores, quality_factors
 from sampfx.ops.box_suppression import surviving_boxes
 from sampfx.ops.boxes import centres, sides
 from sampfx.ops.threads import thread_map

@@ -9,9 +9,9 @@ import torch
 from mmdet.registry import MODELS, TASK_UTILS
 from torch import Tensor, nn
 
-from sampfx.models.building import SIGMOID_LOSS, build_component
+from sampfx.models.device.transfers import upload
+from sampfx.models.layers.building import SIGMOID_LOSS, build_component
 from sampfx.models.soams.base import Attention, BaseSOAMHead
-from sampfx.models.transfers import upload
 from sampfx.ops.window_sampling import is_exporting
 from sampfx.structures.objects import Objects
 from sampfx.structures.windows import Pyramid, Windows, grid_windows

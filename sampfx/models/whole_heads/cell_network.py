@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from sampfx.models.layers import Conv, ResidualBlock, unfold_cells, zeroed
+from sampfx.models.layers.blocks import Conv, ResidualBlock, unfold_cells, zeroed
 
 CELL, KEY_STRIDE = 32, 8
 HEADS = 4
@@ -26,7 +26,7 @@ class Cells:
     Attributes:
         kernels: (B, P, D).
         keys: (B, 4h, 4w, D).
-        qualities: (B, P, 3) logits, as `sampfx.models.ranking` describes them.
+        qualities: (B, P, 3) logits, as `sampfx.models.task_modules.ranking` describes them.
         rough: (B, P, P) logits of each cell's first mask, under which it has pooled the cells.
     """
 

@@ -15,9 +15,9 @@ from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor
 
-from sampfx.models.building import SIGMOID_LOSS, build_component
-from sampfx.models.ranking import blend_scores, quality_factors, recall_gains
-from sampfx.models.transfers import download, upload
+from sampfx.models.device.transfers import download, upload
+from sampfx.models.layers.building import SIGMOID_LOSS, build_component
+from sampfx.models.task_modules.ranking import blend_scores, quality_factors, recall_gains
 from sampfx.models.whole_heads.cell_network import CELL, KEY_STRIDE, CellNetwork, Cells
 from sampfx.models.whole_heads.cell_targets import CellTargets
 from sampfx.models.window_heads.base import Positives

@@ -10,7 +10,7 @@ from mmengine.model import BaseModule
 from torch import Tensor
 
 from sampfx.errors import InputError
-from sampfx.models.transfers import upload
+from sampfx.models.device.transfers import upload
 from sampfx.structures.objects import Objects, Samples
 from sampfx.structures.windows import Pyramid, WindowMasks, Windows, fitting_levels
 

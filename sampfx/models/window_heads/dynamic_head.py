@@ -12,10 +12,15 @@ from mmdet.registry import MODELS, TASK_UTILS
 from torch import Tensor, nn
 
 from sampfx.errors import InputError
-from sampfx.models.building import SIGMOID_LOSS, build_component
-from sampfx.models.layers import ResidualBlock, zeroed
-from sampfx.models.ranking import blend_scores, mask_ious, quality_factors, recall_gains
-from sampfx.models.transfers import upload
+from sampfx.models.device.transfers import upload
+from sampfx.models.layers.blocks import ResidualBlock, zeroed
+from sampfx.models.layers.building import SIGMOID_LOSS, build_component
+from sampfx.models.task_modules.ranking import (
+    blend_scores,
+    mask_ious,
+    quality_factors,
+    recall_gains,
+)
 from sampfx.models.window_heads.base import BaseWindowHead, Positives
 from sampfx.ops.boxes import sides
 from sampfx.structures.objects import Objects, Samples

@@ -12,8 +12,8 @@ from mmdet.registry import MODELS
 from torch import Tensor, nn
 
 from sampfx.errors import InputError
-from sampfx.models.building import build_component
-from sampfx.models.layers import ResidualBlock, zeroed
+from sampfx.models.layers.blocks import ResidualBlock, zeroed
+from sampfx.models.layers.building import build_component
 from sampfx.models.window_heads.dynamic_head import CHUNK, DynamicWindowHead
 from sampfx.ops.boxes import centres, sides
 from sampfx.structures.masks import CompactMasks

@@ -13,9 +13,9 @@ import torch.nn.functional as F
 from mmdet.registry import MODELS, TASK_UTILS
 from torch import Tensor, nn
 
-from sampfx.models.building import SIGMOID_LOSS, build_component
-from sampfx.models.ranking import mask_ious, recall_gains
-from sampfx.models.transfers import upload
+from sampfx.models.device.transfers import upload
+from sampfx.models.layers.building import SIGMOID_LOSS, build_component
+from sampfx.models.task_modules.ranking import mask_ious, recall_gains
 from sampfx.models.window_heads.base import BaseWindowHead, Positives
 from sampfx.ops.boxes import sides
 from sampfx.structures.objects import Objects, Samples

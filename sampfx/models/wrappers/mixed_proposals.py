@@ -17,7 +17,7 @@ from torch import Tensor
 from torchvision.ops import box_iou
 
 from sampfx.errors import InputError
-from sampfx.models.network_input import network_pixels
+from sampfx.models.device.network_input import network_pixels
 from sampfx.models.serving.viewer import steps_for_arrays
 from sampfx.models.wrappers.base import DetectorWrapper
 from sampfx.models.wrappers.trained_model import TrainedModel

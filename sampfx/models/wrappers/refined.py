@@ -13,8 +13,8 @@ from torch import Tensor
 
 from sampfx.datasets.lazy_masks import LazyMasks, as_compact
 from sampfx.errors import InputError
-from sampfx.models.network_input import network_pixels
-from sampfx.models.precision import predicting
+from sampfx.models.device.network_input import network_pixels
+from sampfx.models.device.precision import predicting
 from sampfx.models.refinement.joint import Picture
 from sampfx.models.wrappers.base import DetectorWrapper, unwrapped
 from sampfx.models.wrappers.box_masks import BoxMasks

@@ -7,7 +7,7 @@ from mmdet.registry import MODELS
 from sampfx.errors import InputError
 from sampfx.inference.views.tiles import Tiles
 from sampfx.inference.views.zoom import Zoom
-from sampfx.models.instances import as_instances
+from sampfx.models.serving.instances import as_instances
 from sampfx.models.serving.mmdet_model import is_plain
 from sampfx.models.serving.viewer import PipelineViewer
 from sampfx.models.wrappers.base import DetectorWrapper

@@ -6,10 +6,10 @@ import torch.nn.functional as F
 
 from sampfx.engine.muon import MuonAdamW
 from sampfx.inference.outputs import Outputs
-from sampfx.models.proposal_stage import mask_outputs
+from sampfx.models.detectors.proposal_stage import mask_outputs
+from sampfx.models.device.transfers import download
 from sampfx.models.refinement.outline_head import OutlineHead, _blur
 from sampfx.models.refinement.outlining import outline_loss, outline_outputs
-from sampfx.models.transfers import download
 from sampfx.models.window_heads.base import Positives
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.objects import Objects, Samples

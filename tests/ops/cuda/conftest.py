@@ -6,7 +6,7 @@ import pytest
 import torch
 from numba.core.config import reload_config
 
-from sampfx.models.precision import fast_dtype
+from sampfx.models.device.precision import fast_dtype
 from sampfx.ops import cuda
 
 from .stand_in import GPU, PretendGpu, hold

@@ -15,7 +15,7 @@ from sampfx.inference.outputs import Outputs, draw_masks
 from sampfx.inference.ranking import Ranking
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.detectors.superpixel_attention_mask import SuperpixelAttentionMask
-from sampfx.models.transfers import download
+from sampfx.models.device.transfers import download
 from sampfx.ops.grids import at_pixels
 from sampfx.structures.frame import Frame
 from sampfx.structures.masks import CompactMasks

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from sampfx.inference.settings import Budget
-from sampfx.models.building import build_part
+from sampfx.models.layers.building import build_part
 from sampfx.models.soams.base import Attention
 from sampfx.models.task_modules.samplers import MIN_ALTERNATIVE_SIDE
 from sampfx.models.window_heads.base import Positives

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sampfx.models.transfers import upload
+from sampfx.models.device.transfers import upload
 from sampfx.ops.boxes import sides
 from sampfx.structures.objects import Objects, Samples
 

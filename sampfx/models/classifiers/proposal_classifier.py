@@ -8,7 +8,7 @@ from mmdet.registry import MODELS
 from mmengine.model import BaseModule
 from torch import Tensor
 
-from sampfx.models.mask_features import MEASURES, MaskFeatures
+from sampfx.models.classifiers.mask_features import MEASURES, MaskFeatures
 
 # Of the Gaussian kernel, on appearance whose variance is 1 in all.
 SHARPNESS = 0.7

@@ -1,0 +1,1 @@
+"""What masks look like, and the classifier that judges them by it."""

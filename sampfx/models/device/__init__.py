@@ -1,0 +1,1 @@
+"""Between the host and a device: inputs, transfers and precision."""

@@ -1,0 +1,1 @@
+"""What the parts are made of, and how a config builds them."""

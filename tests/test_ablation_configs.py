@@ -16,7 +16,7 @@ from safetensors.torch import load_file
 
 from sampfx.apis.ablation.plan import plan_rows
 from sampfx.apis.shipped_models import find_model
-from sampfx.io.label_maps import write_label_map
+from sampfx.io.images.label_maps import write_label_map
 
 ABLATIONS = Path(__file__).parent.parent / "configs/ablations"
 ROWS = sorted(ABLATIONS.glob("[!_]*/*.py"))

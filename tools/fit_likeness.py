@@ -23,7 +23,7 @@ from tqdm import tqdm
 
 import sampfx
 from sampfx.io.annotations import read_annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.models.serving.likeness import WEIGHTS, Likeness
 from sampfx.models.serving.prompting import SAME_IOU, EncodedView

@@ -19,7 +19,7 @@ from sampfx.io.annotations import (
     load_annotation_file,
     read_annotations,
 )
-from sampfx.io.image_folders import locate_images, with_sizes
+from sampfx.io.annotations.image_folders import locate_images, with_sizes
 from sampfx.io.images import PathLike
 from sampfx.structures.tiles import smallest_tile
 

@@ -16,7 +16,7 @@ from sampfx.inference.views.tiles import Tiles
 from sampfx.inference.views.view import View, Viewer, next_scale
 from sampfx.io.annotations import AnnotatedImage
 from sampfx.io.images import read_image
-from sampfx.ops.mask_overlap import holding
+from sampfx.ops.masks.mask_overlap import holding
 from sampfx.structures.masks import CompactMasks
 
 # The flip and the share of the input size, in the order in which they are added.

@@ -11,7 +11,7 @@ from sampfx.apis.proposer import Proposer
 from sampfx.errors import InputError
 from sampfx.evaluation.figures import Figures
 from sampfx.io.annotations import CrowdsAs, read_annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import ImageLike, PathLike, as_rgb, read_image
 from sampfx.models.serving.tracing import Trace
 from sampfx.visualization.panels import draw_attention, draw_stages

@@ -11,8 +11,8 @@ from PIL import Image
 
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import GroundTruth, Quality, average, measure
-from sampfx.io.segmentations import SegmentedImage
-from sampfx.ops.regions import resize_labels
+from sampfx.io.annotations.segmentations import SegmentedImage
+from sampfx.ops.superpixels.regions import resize_labels
 from sampfx.superpixels import Scene, parameters, segment_stack
 from sampfx.superpixels.methods import check_settings
 from sampfx.superpixels.parameters import check_choice, check_whole, per_level

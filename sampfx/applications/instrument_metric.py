@@ -29,7 +29,7 @@ from sampfx.applications.instrument_measures import TOLERANCE, multi_instance_sc
 from sampfx.applications.instrument_selection import best_for_each, select_instruments
 from sampfx.datasets.lazy_masks import as_compact
 from sampfx.errors import InputError
-from sampfx.io.outlines import to_rle
+from sampfx.io.annotations.outlines import to_rle
 from sampfx.structures.masks import CompactMasks
 
 # The selected instruments, all proposals, and those that an optimal ranking would select.

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from sampfx.errors import InputError
-from sampfx.io.conversion import Conversion
-from sampfx.io.image_search import find_images
+from sampfx.io.annotations.conversion import Conversion
+from sampfx.io.annotations.instance_maps import instance_records
 from sampfx.io.images import PathLike, read_image
-from sampfx.io.instance_maps import instance_records
-from sampfx.io.label_maps import read_instance_map
+from sampfx.io.images.label_maps import read_instance_map
+from sampfx.io.images.search import find_images
 from sampfx.io.naming import natural_key
 
 # A photograph with its instance map, or with None if it shows no object.

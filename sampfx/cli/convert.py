@@ -6,11 +6,11 @@ from pathlib import Path
 
 from sampfx.applications.layouts import LAYOUTS, read_layout
 from sampfx.errors import InputError
-from sampfx.io.conversion import Conversion
-from sampfx.io.instance_maps import read_instance_folder
-from sampfx.io.labelme import holds_labelme_files, read_labelme_folder
-from sampfx.io.object_masks import holds_object_masks, read_object_masks
-from sampfx.io.yolo_folders import read_yolo_folder
+from sampfx.io.annotations.conversion import Conversion
+from sampfx.io.annotations.instance_maps import read_instance_folder
+from sampfx.io.annotations.labelme import holds_labelme_files, read_labelme_folder
+from sampfx.io.annotations.object_masks import holds_object_masks, read_object_masks
+from sampfx.io.annotations.yolo_folders import read_yolo_folder
 
 SUMMARIES = {
     "label-maps": "images/NAME.jpg with masks/NAME.png, in which each value but 0 is one object",

@@ -12,8 +12,8 @@ from sampfx.cli.file_options import add_crowds_argument
 from sampfx.cli.printing import print_error
 from sampfx.cli.superpixels import add_method_arguments, literal
 from sampfx.errors import InputError
+from sampfx.io.annotations.segmentations import read_segmented_images
 from sampfx.io.atomic import atomic_file
-from sampfx.io.segmentations import read_segmented_images
 from sampfx.runs.output_folder import claim_file
 from sampfx.superpixels.methods import check_settings
 from sampfx.visualization.superpixels import plot_curves

@@ -7,9 +7,9 @@ from scipy.optimize import linear_sum_assignment
 
 from sampfx.errors import InputError
 from sampfx.io.annotations import Annotations
-from sampfx.io.outlines import Segmentation, to_rle
-from sampfx.io.paired_results import pair_results
+from sampfx.io.annotations.outlines import Segmentation, to_rle
 from sampfx.io.results import ImageResults, read_results
+from sampfx.io.results.paired import pair_results
 from sampfx.structures.masks import CompactMasks
 
 # The `category_name` of a model label. Any other name, or none, means an object of no named kind.

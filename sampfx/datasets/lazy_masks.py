@@ -10,7 +10,7 @@ from mmdet.structures.bbox import HorizontalBoxes
 from mmdet.structures.mask import BitmapMasks, PolygonMasks
 
 from sampfx.errors import InputError
-from sampfx.io.outlines import to_rle
+from sampfx.io.annotations.outlines import to_rle
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.objects import GRADE, LABELLED
 

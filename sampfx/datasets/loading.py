@@ -10,8 +10,8 @@ from mmdet.structures.bbox import HorizontalBoxes
 
 from sampfx.datasets.lazy_masks import LazyMasks
 from sampfx.errors import InputError
+from sampfx.io.annotations.outlines import to_rle
 from sampfx.io.images import as_rgb, read_image
-from sampfx.io.outlines import to_rle
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.objects import GRADE, LABELLED
 

@@ -18,8 +18,8 @@ from sampfx.io.annotations import (
     Shapes,
     read_annotations,
 )
+from sampfx.io.annotations.image_folders import locate_images, with_sizes
 from sampfx.io.digests import digest
-from sampfx.io.image_folders import locate_images, with_sizes
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from mmdet.registry import DATASETS, TRANSFORMS
 from mmengine.dataset import BaseDataset
 
 from sampfx.io.annotations import CrowdsAs
-from sampfx.io.segmentations import read_segmented_images
+from sampfx.io.annotations.segmentations import read_segmented_images
 
 
 @DATASETS.register_module()

@@ -12,7 +12,7 @@ from pycocotools import mask as coco_mask
 from sampfx.datasets.proposal_dataset import OBJECT_METAINFO, data_info
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, AnnotatedObject
-from sampfx.io.outlines import to_rle
+from sampfx.io.annotations.outlines import to_rle
 
 PLACEMENT_TRIES = 20
 

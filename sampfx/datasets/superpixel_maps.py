@@ -13,8 +13,8 @@ from mmdet.structures import DetDataSample
 from sampfx.datasets.lazy_masks import as_compact
 from sampfx.errors import InputError
 from sampfx.evaluation.outlines import join_masks
-from sampfx.io.segmentations import join_instances
-from sampfx.ops.regions import connected_parts, resize_labels
+from sampfx.io.annotations.segmentations import join_instances
+from sampfx.ops.superpixels.regions import connected_parts, resize_labels
 from sampfx.structures.frame import Frame
 from sampfx.superpixels.methods import check_settings, segment_stack
 from sampfx.superpixels.scene import Scene

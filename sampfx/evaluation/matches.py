@@ -15,10 +15,10 @@ from numpy.typing import ArrayLike
 
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations, Id
-from sampfx.io.paired_results import pair_results
 from sampfx.io.results import ImageResults, Record
+from sampfx.io.results.paired import pair_results
 from sampfx.ops.boxes import box_iou
-from sampfx.ops.mask_overlap import overlapping_boxes
+from sampfx.ops.masks.mask_overlap import overlapping_boxes
 from sampfx.ops.matching import match_greedily
 from sampfx.ops.threads import Result, map_ahead, thread_count
 from sampfx.structures.masks import CompactMasks

@@ -13,7 +13,7 @@ from sampfx.errors import InputError
 from sampfx.evaluation.figures import Tally
 from sampfx.evaluation.matches import MIN_IOU, ImageMatches, ImageProposals
 from sampfx.evaluation.superpixels import measure
-from sampfx.ops.cover import best_cover
+from sampfx.ops.superpixels.cover import best_cover
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches
 

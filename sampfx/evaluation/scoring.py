@@ -25,7 +25,7 @@ from sampfx.evaluation.recall import (
 )
 from sampfx.io.annotations import AnnotatedImage, Annotations, CrowdsAs, Id, read_annotations
 from sampfx.io.images import PathLike
-from sampfx.io.label_maps import find_map, read_label_maps
+from sampfx.io.images.label_maps import find_map, read_label_maps
 from sampfx.io.results import read_results
 from sampfx.structures.masks import CompactMasks
 

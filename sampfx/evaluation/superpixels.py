@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.ops.cover import best_covers
-from sampfx.ops.label_overlap import RegionOverlaps, Regions, boundaries, overlaps
+from sampfx.ops.superpixels.cover import best_covers
+from sampfx.ops.superpixels.label_overlap import RegionOverlaps, Regions, boundaries, overlaps
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from sampfx.errors import InputError
 from sampfx.inference.candidates import Candidates
 from sampfx.inference.proposals import Proposals
 from sampfx.inference.ranking import Ranking
-from sampfx.ops.outline_fields import classify_cells
+from sampfx.ops.masks.outline_fields import classify_cells
 from sampfx.structures.frame import Frame, Size
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.soft_masks import SoftMasks

@@ -12,7 +12,7 @@ from sampfx.errors import InputError
 from sampfx.inference.objects.choice import choose_objects
 from sampfx.inference.objects.whole_objects import whole_objects
 from sampfx.io.images import ImageLike, as_rgb
-from sampfx.io.result_writing import to_records
+from sampfx.io.results.writing import to_records
 from sampfx.structures.frame import Size
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches

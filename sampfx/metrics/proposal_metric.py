@@ -17,13 +17,13 @@ from sampfx.evaluation.matches import ImageProposals
 from sampfx.evaluation.recall import BUDGETS, SIZE_RANGES, SizeRanges
 from sampfx.evaluation.scoring import ImageScore, Scorer
 from sampfx.io.annotations import AnnotatedImage, AnnotatedObject, CrowdsAs, Id, read_annotations
+from sampfx.io.annotations.outlines import to_rle
 from sampfx.io.atomic import atomic_file
 from sampfx.io.ledger import RESULTS_NAME, SHARDS_FOLDER
-from sampfx.io.outlines import to_rle
-from sampfx.io.pairing import Pairing
-from sampfx.io.result_writing import to_records, write_results
-from sampfx.io.shards import join_shards, shard_file
-from sampfx.ops.regions import resize_labels
+from sampfx.io.results.pairing import Pairing
+from sampfx.io.results.shards import join_shards, shard_file
+from sampfx.io.results.writing import to_records, write_results
+from sampfx.ops.superpixels.regions import resize_labels
 from sampfx.structures.masks import CompactMasks
 
 

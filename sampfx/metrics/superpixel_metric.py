@@ -11,7 +11,7 @@ from mmengine.evaluator import BaseMetric
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import GroundTruth, Quality, average, measure
 from sampfx.io.annotations import CrowdsAs
-from sampfx.io.segmentations import read_segmented_images
+from sampfx.io.annotations.segmentations import read_segmented_images
 
 
 @METRICS.register_module()

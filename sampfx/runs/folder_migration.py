@@ -25,9 +25,9 @@ from sampfx.io.ledger import (
     Place,
 )
 from sampfx.io.naming import as_text
-from sampfx.io.result_writing import has_our_layout
 from sampfx.io.results import read_results
-from sampfx.io.shards import SHARD_NAME, index_file, read_index
+from sampfx.io.results.shards import SHARD_NAME, index_file, read_index
+from sampfx.io.results.writing import has_our_layout
 from sampfx.runs.sources import Source, folders_of
 
 _YOLO_SETTINGS = b"train: images\nval: images\n"

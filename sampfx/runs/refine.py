@@ -18,13 +18,13 @@ from sampfx.io.annotations import (
     is_annotation_file,
     read_annotations,
 )
+from sampfx.io.annotations.image_folders import locate_images, with_sizes
 from sampfx.io.digests import digest
-from sampfx.io.image_folders import locate_images, with_sizes
 from sampfx.io.images import PathLike, read_image
 from sampfx.io.ledger import ORIGINAL_NAME, RESULTS_NAME
-from sampfx.io.paired_results import pair_results
-from sampfx.io.result_writing import to_records
 from sampfx.io.results import Record, find_origin, read_results
+from sampfx.io.results.paired import pair_results
+from sampfx.io.results.writing import to_records
 from sampfx.io.versions import file_state
 from sampfx.runs.memory import within_memory
 from sampfx.runs.run import RunOptions, RunSummary

@@ -9,8 +9,8 @@ from typing import Any
 from sampfx.io.digests import file_digest
 from sampfx.io.images import PathLike
 from sampfx.io.ledger import RESULTS_NAME
-from sampfx.io.result_writing import encode_records, join_lists
-from sampfx.io.shards import encode_index, index_file, join_shards, shard_file
+from sampfx.io.results.shards import encode_index, index_file, join_shards, shard_file
+from sampfx.io.results.writing import encode_records, join_lists
 from sampfx.runs.run import Run, RunOptions, RunSummary
 from sampfx.runs.sources import Source, folders_of
 

@@ -7,10 +7,10 @@ from pathlib import Path
 from unicodedata import normalize
 
 from sampfx.io.annotations import Annotations, Id, read_annotations
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.digests import digest
-from sampfx.io.image_folders import locate_images
-from sampfx.io.image_search import name_images
 from sampfx.io.images import PathLike
+from sampfx.io.images.search import name_images
 
 
 @dataclass(frozen=True, slots=True)

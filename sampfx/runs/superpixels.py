@@ -13,13 +13,13 @@ from PIL import Image
 from sampfx.errors import ImageError, InputError
 from sampfx.evaluation.superpixels import GroundTruth, Quality, measure
 from sampfx.io.annotations import CrowdsAs
+from sampfx.io.annotations.segmentations import SegmentedImage, read_segmented_images
 from sampfx.io.digests import digest
-from sampfx.io.image_search import name_images
 from sampfx.io.images import PathLike, read_image
-from sampfx.io.label_maps import PNG_LABELS, read_label_maps, write_label_map
-from sampfx.io.segmentations import SegmentedImage, read_segmented_images
+from sampfx.io.images.label_maps import PNG_LABELS, read_label_maps, write_label_map
+from sampfx.io.images.search import name_images
 from sampfx.io.versions import file_state
-from sampfx.ops.regions import resize_labels
+from sampfx.ops.superpixels.regions import resize_labels
 from sampfx.runs.fingerprints import named_paths, superpixel_fingerprint
 from sampfx.runs.memory import within_memory
 from sampfx.runs.run import Run, RunOptions, RunSummary

@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sampfx.errors import InputError
-from sampfx.ops import bitmasks, mask_geometry, mask_overlap, mask_windows, morphology, rle
-from sampfx.ops.bitmasks import Packed
 from sampfx.ops.grids import stacked
-from sampfx.ops.mask_segments import join_segments
-from sampfx.ops.mask_specks import despeckle
+from sampfx.ops.masks import bitmasks, mask_geometry, mask_overlap, mask_windows, morphology, rle
+from sampfx.ops.masks.bitmasks import Packed
+from sampfx.ops.masks.mask_specks import despeckle
+from sampfx.ops.superpixels.mask_segments import join_segments
 
 FLIPS = {"horizontal": (-1, 1), "vertical": (1, -1), "diagonal": (-1, -1)}
 # Beyond this, COCO's 32-bit run lengths overflow.
@@ -27,7 +27,7 @@ class CompactMasks:
     """N masks of one image. Immutable: every method returns a new set.
 
     Build one with `from_dense`, `from_rles`, `from_segments` or `paste`. `packed` holds the
-    flat `words`, their `offsets` and the `crops`, as `sampfx.ops.bitmasks` describes them.
+    flat `words`, their `offsets` and the `crops`, as `sampfx.ops.masks.bitmasks` describes them.
     """
 
     def __init__(self, packed: Packed, height: int, width: int) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sampfx.ops import bitmasks
+from sampfx.ops.masks import bitmasks
 from sampfx.structures.masks import CompactMasks
 
 Window = tuple[slice, slice]

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from sampfx.ops import mask_windows
 from sampfx.ops.grids import Grids, stacked
+from sampfx.ops.masks import mask_windows
 from sampfx.structures.masks import CompactMasks, checked_windows
 
 

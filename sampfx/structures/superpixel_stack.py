@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from sampfx.errors import InputError
-from sampfx.ops import mask_priors, superpixel_graph
-from sampfx.ops.bitmasks import offsets_of
 from sampfx.ops.grids import Grids
+from sampfx.ops.masks.bitmasks import offsets_of
+from sampfx.ops.superpixels import mask_priors, superpixel_graph
 from sampfx.ops.threads import thread_map
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.soft_masks import SoftMasks

@@ -11,7 +11,7 @@ import torch
 from sampfx.errors import InputError
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.io.weights import read_weights
-from sampfx.ops.pixel_graph import NEIGHBOURS
+from sampfx.ops.superpixels.pixel_graph import NEIGHBOURS
 from sampfx.resources import weights_folder
 from sampfx.superpixels.deepfh_network import AffinityNetwork
 from sampfx.superpixels.fh import CONTRAST, SCALE, SIGMA, PerLevel, count_levels, segment_levels

@@ -13,7 +13,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torchvision.models.resnet import BasicBlock
 
-from sampfx.ops.pixel_graph import NEIGHBOURS
+from sampfx.ops.superpixels.pixel_graph import NEIGHBOURS
 from sampfx.superpixels.parameters import check_choice
 
 IMAGENET_MEAN = (0.485, 0.456, 0.406)

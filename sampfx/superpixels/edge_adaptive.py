@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from sampfx.io.images import PathLike
-from sampfx.ops.regions import connected_parts, fit_count
+from sampfx.ops.superpixels.regions import connected_parts, fit_count
 from sampfx.superpixels.edges import edge_map
 from sampfx.superpixels.parameters import check_choice, check_number, check_whole
 from sampfx.superpixels.scene import Scene

@@ -10,7 +10,7 @@ import numpy as np
 
 from sampfx.errors import InputError
 from sampfx.io.images import SUFFIXES, PathLike, read_strengths
-from sampfx.ops.label_overlap import boundaries
+from sampfx.ops.superpixels.label_overlap import boundaries
 from sampfx.superpixels.parameters import check_choice
 from sampfx.superpixels.scene import Scene
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from sampfx.errors import InputError
 from sampfx.io.images import ImageLike, as_rgb
-from sampfx.ops.graph_merge import SortedGraph, coarsen, merge, merge_to_sizes
-from sampfx.ops.pixel_graph import colour_distances, sort_edges
-from sampfx.ops.regions import connected_parts, fit_count
+from sampfx.ops.superpixels.graph_merge import SortedGraph, coarsen, merge, merge_to_sizes
+from sampfx.ops.superpixels.pixel_graph import colour_distances, sort_edges
+from sampfx.ops.superpixels.regions import connected_parts, fit_count
 from sampfx.ops.threads import thread_map
 from sampfx.superpixels.parameters import check_number, check_whole, per_level
 from sampfx.superpixels.scene import Scene

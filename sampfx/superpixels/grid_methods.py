@@ -9,7 +9,7 @@ import math
 import cv2
 import numpy as np
 
-from sampfx.ops.etps import etps_labels
+from sampfx.ops.superpixels.etps import etps_labels
 from sampfx.superpixels.edges import colour_gradient, opencv_contrib, to_lab
 from sampfx.superpixels.parameters import check_choice, check_number, check_whole
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from sampfx.errors import InputError
 from sampfx.io.images import ImageLike, PathLike
-from sampfx.io.label_maps import SUFFIXES, read_label_maps
-from sampfx.ops.regions import connected_parts, fit_count
+from sampfx.io.images.label_maps import SUFFIXES, read_label_maps
+from sampfx.ops.superpixels.regions import connected_parts, fit_count
 from sampfx.ops.threads import thread_map
 from sampfx.superpixels.edge_adaptive import edge_adaptive
 from sampfx.superpixels.edges import edge_map

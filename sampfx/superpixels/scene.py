@@ -7,7 +7,7 @@ import numpy as np
 
 from sampfx.errors import InputError
 from sampfx.io.images import ImageLike, PathLike, as_rgb
-from sampfx.io.label_maps import find_map
+from sampfx.io.images.label_maps import find_map
 
 
 class Scene:

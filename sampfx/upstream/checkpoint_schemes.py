@@ -10,9 +10,9 @@ from typing import Any
 
 from mmengine.runner import CheckpointLoader
 
-from sampfx.io.damage import check_intact
-from sampfx.io.migration import migrate
 from sampfx.io.weights import SCHEMES, read_weights
+from sampfx.io.weights.damage import check_intact
+from sampfx.io.weights.migration import migrate
 
 _LOCAL_SAFETENSORS = r"(?!.*://).*\.safetensors$"  # mmengine matches a prefix as a pattern
 _load_checkpoint = CheckpointLoader.load_checkpoint

@@ -17,7 +17,7 @@ from sampfx.apis.analysis.study import name_results
 from sampfx.cli import main
 from sampfx.errors import InputError
 from sampfx.evaluation.scoring import Scorer
-from sampfx.io.result_writing import to_records, write_results
+from sampfx.io.results.writing import to_records, write_results
 from sampfx.structures.masks import CompactMasks
 
 MARKUP = "<script>document.title='run'</script>"

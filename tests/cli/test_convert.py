@@ -11,7 +11,7 @@ from PIL import Image
 from sampfx.cli import main
 from sampfx.errors import InputError
 from sampfx.io.annotations import read_annotations
-from sampfx.io.segmentations import read_segmented_images
+from sampfx.io.annotations.segmentations import read_segmented_images
 
 LABELS = np.zeros((20, 40), np.uint16)
 LABELS[2:8, 4:12] = LABELS[15:, :3] = 7

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from sampfx.cli import main
-from sampfx.io.label_maps import write_label_map
-from sampfx.io.result_writing import write_results
+from sampfx.io.images.label_maps import write_label_map
+from sampfx.io.results.writing import write_results
 
 
 def top_rows(count):

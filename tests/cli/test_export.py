@@ -17,7 +17,7 @@ from pycocotools.coco import COCO
 
 from sampfx.cli import main
 from sampfx.io.images import read_image
-from sampfx.io.result_writing import to_records, write_results
+from sampfx.io.results.writing import to_records, write_results
 from sampfx.structures.masks import CompactMasks
 
 BOXES = [[20, 0, 40, 10], [2, 4, 12, 14], [0, 0, 0, 0], [2, 4, 12, 13]]

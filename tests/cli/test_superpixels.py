@@ -10,7 +10,7 @@ from skimage import data
 from sampfx.cli import main
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import measure
-from sampfx.io.label_maps import find_map, read_label_maps, write_label_map
+from sampfx.io.images.label_maps import find_map, read_label_maps, write_label_map
 from sampfx.runs import superpixels as superpixel_runs
 from sampfx.superpixels import segment
 

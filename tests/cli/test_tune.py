@@ -7,7 +7,7 @@ from PIL import Image
 
 from sampfx.apis.tuning import Tuner, load_sample
 from sampfx.cli import main
-from sampfx.io.segmentations import read_segmented_images
+from sampfx.io.annotations.segmentations import read_segmented_images
 from sampfx.superpixels import segment_stack
 
 BOXES = [(11, 13, 23, 25), (41, 29, 91, 75)]  # 12 and 50 pixels wide

@@ -6,7 +6,7 @@ from mmengine.dataset import Compose
 from sampfx.datasets.label_sources import add_model_labels, fit_to_box, redraw_outlines
 from sampfx.errors import InputError
 from sampfx.io.annotations import AnnotatedImage, Annotations
-from sampfx.io.result_writing import to_records, write_results
+from sampfx.io.results.writing import to_records, write_results
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.objects import GRADE
 

@@ -5,7 +5,7 @@ from mmdet.datasets.transforms import LoadAnnotations
 from sampfx.datasets import LoadObjects, ShapesDataset
 from sampfx.datasets.random_tile import RandomTile
 from sampfx.errors import InputError
-from sampfx.io.outlines import to_rle
+from sampfx.io.annotations.outlines import to_rle
 
 
 def photograph(instances, height=128, width=192):

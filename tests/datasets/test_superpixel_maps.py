@@ -7,7 +7,7 @@ from mmengine import Config
 
 from sampfx.datasets.superpixel_maps import SuperpixelGenerator
 from sampfx.errors import InputError
-from sampfx.io.label_maps import write_label_map
+from sampfx.io.images.label_maps import write_label_map
 from sampfx.structures.masks import CompactMasks
 
 LABELS = np.arange(12).reshape(3, 4).repeat([4, 10, 16], 0).repeat([4, 8, 12, 16], 1)

@@ -11,9 +11,9 @@ import numpy as np
 from PIL import Image
 
 from sampfx.io.annotations import read_annotations
-from sampfx.io.label_maps import read_label_maps
+from sampfx.io.annotations.yolo_folders import read_yolo_folder
+from sampfx.io.images.label_maps import read_label_maps
 from sampfx.io.weights import read_weights
-from sampfx.io.yolo_folders import read_yolo_folder
 from sampfx.runs.sources import sources_in, sources_of
 from sampfx.structures.masks import CompactMasks
 

@@ -13,7 +13,7 @@ from sampfx.evaluation.curves import (
 )
 from sampfx.evaluation.matches import match_image
 from sampfx.io.annotations import AnnotatedImage, AnnotatedObject
-from sampfx.io.result_writing import to_records
+from sampfx.io.results.writing import to_records
 
 
 def matches(key, objects, proposals, crowds):

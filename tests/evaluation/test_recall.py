@@ -103,7 +103,7 @@ def test_equals_pycocotools_with_crowds_ties_and_any_budgets(score, seed):
 @pytest.mark.parametrize("name", ["val.json", "lvis_val.json"])
 def test_equals_pycocotools_on_real_annotations(score, shared_data, name):
     from sampfx.io.annotations import read_annotations
-    from sampfx.io.result_writing import to_records
+    from sampfx.io.results.writing import to_records
 
     path, rng, results = shared_data / "coco/annotations" / name, np.random.default_rng(0), []
     for image in read_annotations(path).images:

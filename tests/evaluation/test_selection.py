@@ -10,7 +10,7 @@ from pycocotools.cocoeval import COCOeval
 from sampfx.evaluation.selection import Selection, suggest_selections
 from sampfx.inference.proposals import Proposals
 from sampfx.io.annotations import read_annotations
-from sampfx.io.result_writing import to_records
+from sampfx.io.results.writing import to_records
 from sampfx.structures.masks import CompactMasks
 
 

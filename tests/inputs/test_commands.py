@@ -13,7 +13,7 @@ from PIL import Image
 
 import sampfx
 from sampfx.cli import main
-from sampfx.io.label_maps import read_label_maps
+from sampfx.io.images.label_maps import read_label_maps
 
 
 @pytest.fixture

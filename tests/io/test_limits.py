@@ -14,10 +14,10 @@ import json, resource, sys
 from sampfx.errors import InputError
 from sampfx.io.annotations import read_annotations
 from sampfx.io.images import read_image
-from sampfx.io.label_maps import read_label_maps
-from sampfx.io.paired_results import pair_results
+from sampfx.io.images.label_maps import read_label_maps
+from sampfx.io.results.paired import pair_results
 from sampfx.io.results import read_results
-from sampfx.ops.rle import decode
+from sampfx.ops.masks.rle import decode
 
 def read_masks(path):
     for image, found in pair_results(read_results(path), read_annotations("listed.json", "none")):

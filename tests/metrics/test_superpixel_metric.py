@@ -7,7 +7,7 @@ from mmengine.registry import DefaultScope
 from PIL import Image
 
 import sampfx.plugin  # noqa: F401
-from sampfx.io.label_maps import write_label_map
+from sampfx.io.images.label_maps import write_label_map
 
 HALVES = np.tile(np.repeat([0, 300], 5), (4, 1))
 

@@ -10,7 +10,7 @@ import pytest
 
 from sampfx.cli import main
 from sampfx.errors import InputError
-from sampfx.io.label_maps import find_map, read_label_maps
+from sampfx.io.images.label_maps import find_map, read_label_maps
 from sampfx.io.results import read_results
 
 from .write import NAMES, PROPOSE, REFINE, SUPERPIXELS

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from sampfx.errors import InputError
-from sampfx.io.result_writing import to_records
 from sampfx.io.results import read_results
-from sampfx.io.shards import index_file, shard_file
+from sampfx.io.results.shards import index_file, shard_file
+from sampfx.io.results.writing import to_records
 from sampfx.runs import sharded_run
 from sampfx.runs.run import RunOptions
 from sampfx.runs.sharded_run import ShardedRun

@@ -9,7 +9,8 @@ import pytest
 from pycocotools import mask as coco_mask
 
 from sampfx.errors import InputError
-from sampfx.ops import bitmasks, mask_overlap, threads
+from sampfx.ops import threads
+from sampfx.ops.masks import bitmasks, mask_overlap
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import outline_lengths
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import ndimage, special
 
 from sampfx.errors import InputError
-from sampfx.ops.superpixel_graph import bilateral_step, link_candidates
+from sampfx.ops.superpixels.superpixel_graph import bilateral_step, link_candidates
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.soft_masks import SoftMasks
 from sampfx.structures.superpixel_stack import Candidates, SuperpixelStack

@@ -5,10 +5,10 @@ from skimage import data
 
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import average, measure
-from sampfx.io.segmentations import read_segmented_images
+from sampfx.io.annotations.segmentations import read_segmented_images
 from sampfx.io.weights import save_weights
-from sampfx.ops.pixel_graph import colour_distances
-from sampfx.ops.regions import connected_parts
+from sampfx.ops.superpixels.pixel_graph import colour_distances
+from sampfx.ops.superpixels.regions import connected_parts
 from sampfx.superpixels import Scene, deepfh, felzenszwalb_graph, segment, segment_stack
 from sampfx.superpixels.deepfh import deepfh_affinities, deepfh_edges, deepfh_stack, load_network
 from sampfx.superpixels.deepfh_network import DISTANCES, AffinityNetwork

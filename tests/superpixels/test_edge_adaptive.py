@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from sampfx.ops.regions import connected_parts
+from sampfx.ops.superpixels.regions import connected_parts
 from sampfx.superpixels import Scene, segment
 from sampfx.superpixels.edge_adaptive import (
     cluster_counts,

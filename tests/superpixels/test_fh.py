@@ -4,9 +4,9 @@ from skimage import data, measure, segmentation
 
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import measure as quality
-from sampfx.io.segmentations import read_segmented_images
+from sampfx.io.annotations.segmentations import read_segmented_images
 from sampfx.ops import threads
-from sampfx.ops.pixel_graph import colour_distances
+from sampfx.ops.superpixels.pixel_graph import colour_distances
 from sampfx.superpixels import felzenszwalb, felzenszwalb_graph, felzenszwalb_stack
 from sampfx.superpixels.fh import fh_stack
 

@@ -6,8 +6,8 @@ from skimage import data
 
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import measure
-from sampfx.io.label_maps import write_label_map
-from sampfx.ops.regions import connected_parts
+from sampfx.io.images.label_maps import write_label_map
+from sampfx.ops.superpixels.regions import connected_parts
 from sampfx.superpixels import segment, segment_stack
 
 HAS_CONTRIB = hasattr(cv2, "ximgproc")

@@ -29,7 +29,7 @@ def test_only_our_kernels_move_and_each_version_has_its_folder(site, tmp_path, r
     env = {"XDG_CACHE_HOME": str(tmp_path / "cache"), "NUMBA_CACHE_DIR": ""}
 
     ours, theirs = run_python(site / "folders.py", env=env).splitlines()
-    with (site / "sampfx/ops/bitmasks.py").open("a") as callee:
+    with (site / "sampfx/ops/masks/bitmasks.py").open("a") as callee:
         callee.write("# An upgrade.\n")
     upgraded, _ = run_python(site / "folders.py", env=env).splitlines()
 

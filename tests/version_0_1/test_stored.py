@@ -12,9 +12,9 @@ from safetensors.torch import save_file
 import sampfx
 from sampfx.errors import InputError
 from sampfx.io.configs import restored_config
-from sampfx.io.migration import nest_flat_fields
 from sampfx.io.stored_types import TYPES
 from sampfx.io.weights import read_weights, save_weights
+from sampfx.io.weights.migration import nest_flat_fields
 from sampfx.models.layers.building import build_part
 from sampfx.models.wrappers.trained_model import build_trained
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from sampfx.evaluation.outlines import achievable_ious
 from sampfx.io.annotations import read_annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
-from sampfx.ops.regions import resize_labels
+from sampfx.ops.superpixels.regions import resize_labels
 from sampfx.superpixels import Scene, segment_stack
 
 COUNTS = [8000, 4000, 2000, 1000, 500]

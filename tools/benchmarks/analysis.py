@@ -17,9 +17,9 @@ import numpy as np
 from scoring import COCO, COCOeval, peer, proposals, write_truth
 
 from sampfx.io.annotations import read_annotations
-from sampfx.io.labels import coco_annotations
-from sampfx.io.outlines import to_rle
-from sampfx.io.result_writing import write_results
+from sampfx.io.annotations.outlines import to_rle
+from sampfx.io.annotations.writing import coco_annotations
+from sampfx.io.results.writing import write_results
 from sampfx.structures.masks import CompactMasks
 
 

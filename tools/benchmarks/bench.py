@@ -11,8 +11,8 @@ import numpy as np
 import skimage
 from PIL import Image
 
-from sampfx.io.image_search import find_images
 from sampfx.io.images import read_image
+from sampfx.io.images.search import find_images
 
 SHIPPED = "motorcycle_left.png", "coffee.png", "astronaut.png", "chelsea.png", "rocket.jpg"
 

@@ -25,7 +25,7 @@ import sampfx.plugin  # noqa: F401
 from sampfx.evaluation.matches import ImageProposals
 from sampfx.evaluation.scoring import Scorer
 from sampfx.io.annotations import read_annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.io.results import read_results
 from sampfx.models.device.precision import fast_dtype

@@ -10,7 +10,7 @@ import numpy as np
 from superpixel_quality import print_table
 
 from sampfx.evaluation.superpixels import GroundTruth, measure
-from sampfx.io.segmentations import read_segmented_images
+from sampfx.io.annotations.segmentations import read_segmented_images
 from sampfx.superpixels import segment_stack
 
 # sigma, minimum size, k, and the count and BR of the benchmark's tuning runs.

@@ -20,7 +20,7 @@ def pooling(bench):
     import torch
     import torch.nn.functional as F
 
-    from sampfx.ops.superpixel_pooling import pool_superpixels
+    from sampfx.ops.superpixels.superpixel_pooling import pool_superpixels
 
     def through_pixels(features, labels):
         maps = features[None].permute(0, 3, 1, 2)

@@ -21,7 +21,7 @@ from sampfx import cli
 from sampfx.engine.runner import SampfxRunner
 from sampfx.io.annotations import read_annotations
 from sampfx.io.images import read_image
-from sampfx.io.result_writing import to_records, write_results
+from sampfx.io.results.writing import to_records, write_results
 from sampfx.resources import mim_folder
 
 # The routes train on from the first detector. The refiner is only put on the baseline.

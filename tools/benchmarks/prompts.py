@@ -17,7 +17,7 @@ from mmdet.registry import MODELS
 
 import sampfx
 from sampfx.io.annotations import read_annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.models.backbones.sam2_decoder import CANVAS, STRIDE, Decoder, single_masks
 from sampfx.models.device.transfers import upload

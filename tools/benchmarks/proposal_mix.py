@@ -13,7 +13,7 @@ from mmengine.structures import InstanceData
 from sampfx.evaluation.matches import ImageProposals
 from sampfx.evaluation.scoring import Scorer
 from sampfx.io.annotations import read_annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.results import read_results
 from sampfx.models.wrappers.mixed_proposals import mix_proposals
 

@@ -11,7 +11,7 @@ from sampfx.apis.refinement import Refiner
 from sampfx.datasets.coarsening import as_polygon, on_grid
 from sampfx.evaluation.figures import Figures
 from sampfx.io.annotations import read_annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.models.backbones.sam2_decoder import single_masks
 from sampfx.structures.masks import CompactMasks

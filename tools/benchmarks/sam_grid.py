@@ -20,9 +20,9 @@ from tqdm import tqdm
 
 import sampfx.plugin  # noqa: F401
 from sampfx.io.annotations import read_annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
-from sampfx.io.result_writing import to_records, write_results
+from sampfx.io.results.writing import to_records, write_results
 from sampfx.structures.masks import CompactMasks
 
 GRID, MAX_OVERLAP, MASKS = 32, 0.9, 1000

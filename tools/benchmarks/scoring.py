@@ -18,7 +18,7 @@ from pycocotools.cocoeval import COCOeval
 from sampfx.evaluation.recall import BUDGETS
 from sampfx.evaluation.scoring import Scorer
 from sampfx.io.annotations import read_annotations
-from sampfx.io.result_writing import to_records, write_results
+from sampfx.io.results.writing import to_records, write_results
 from sampfx.structures.masks import CompactMasks
 
 

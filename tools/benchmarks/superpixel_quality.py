@@ -15,7 +15,7 @@ import numpy as np
 
 from sampfx.apis.tuning import load_sample
 from sampfx.evaluation.superpixels import average, measure
-from sampfx.io.segmentations import read_segmented_images
+from sampfx.io.annotations.segmentations import read_segmented_images
 from sampfx.superpixels import segment_stack
 from sampfx.visualization.superpixels import plot_curves
 

@@ -13,7 +13,7 @@ import sampfx
 from sampfx.evaluation.matches import ImageProposals
 from sampfx.evaluation.scoring import Scorer
 from sampfx.io.annotations import AnnotatedImage, read_annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
 
 GRID, CELL, BUDGETS = 4, 640, (10, 100, 1000)

@@ -15,8 +15,8 @@ from tqdm import tqdm
 from transformers import DetrForObjectDetection
 
 from sampfx.io.annotations import read_annotations
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.atomic import atomic_file
-from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.models.device.precision import fast_dtype
 from sampfx.structures.windows import boxes_around

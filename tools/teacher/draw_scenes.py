@@ -16,8 +16,8 @@ import cv2
 import numpy as np
 
 from sampfx.io.annotations import read_annotations
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.atomic import atomic_file
-from sampfx.io.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches

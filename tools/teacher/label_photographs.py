@@ -19,7 +19,7 @@ from teacher import Teacher
 from tqdm import tqdm
 
 from sampfx.io.annotations import read_annotations
-from sampfx.io.result_writing import to_records, write_results
+from sampfx.io.results.writing import to_records, write_results
 
 # The photographs from which the look of the ground is learnt.
 EXAMPLES = 300

@@ -10,8 +10,8 @@ from pathlib import Path
 from PIL import Image
 
 from sampfx.io.annotations import read_annotations
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.atomic import atomic_file
-from sampfx.io.image_folders import locate_images
 
 # Above COCO's ids.
 FIRST_ID = 1_000_000

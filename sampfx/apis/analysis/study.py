@@ -18,7 +18,7 @@ from sampfx.evaluation.outlines import BestProposals
 from sampfx.evaluation.properties import object_properties
 from sampfx.evaluation.scoring import ImageScore, Scorer
 from sampfx.io.annotations import Annotations
-from sampfx.io.image_folders import locate_images
+from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import PathLike, read_image
 from sampfx.io.ledger import RESULTS_NAME
 from sampfx.io.naming import shortest_names

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from sampfx.ops.mask_overlap import overlapping_boxes, paired_intersections
+from sampfx.ops.masks.mask_overlap import overlapping_boxes, paired_intersections
 from sampfx.structures.masks import CompactMasks
 
 # A mask of which another has this share is a copy of it, a part, or a clump that holds it.

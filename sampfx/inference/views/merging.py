@@ -11,7 +11,7 @@ import numpy as np
 from sampfx.inference.proposals import Proposals
 from sampfx.inference.views.view import SMALL, View
 from sampfx.ops.boxes import sides
-from sampfx.ops.mask_overlap import holding, overlapping_boxes
+from sampfx.ops.masks.mask_overlap import holding, overlapping_boxes
 from sampfx.structures.frame import Size
 
 # Of the score of a mask that its view cuts. It is kept in case nothing sees its object whole.

@@ -13,7 +13,7 @@ import numpy as np
 from sampfx.inference.candidates import Candidates
 from sampfx.inference.views.view import SMALL, View, closer_grid, next_scale
 from sampfx.ops.boxes import box_iou, centres, sides
-from sampfx.ops.mask_overlap import holding, overlapping_boxes
+from sampfx.ops.masks.mask_overlap import holding, overlapping_boxes
 from sampfx.structures.frame import Size
 
 # A view's objects are the masks that overlap no better one by more than this IoU.

@@ -12,7 +12,7 @@ from torch import Tensor
 from sampfx.datasets.lazy_masks import as_compact
 from sampfx.errors import InputError
 from sampfx.inference.settings import checked_settings
-from sampfx.io.segmentations import join_instances
+from sampfx.io.annotations.segmentations import join_instances
 from sampfx.io.weights import fetch_hub_file, read_weights
 from sampfx.models.wrappers.whole_weights import misfits
 from sampfx.superpixels.deepfh import deepfh_stack

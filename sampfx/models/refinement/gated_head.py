@@ -19,9 +19,9 @@ from sampfx.models.layers.building import build_component
 from sampfx.models.refinement.base import BaseRefinementHead, Evidence
 from sampfx.ops.boxes import sides
 from sampfx.ops.grids import at_pixels
-from sampfx.ops.sparse_product import sparse_product
-from sampfx.ops.superpixel_graph import link_candidates
-from sampfx.ops.superpixel_pooling import pool_superpixels
+from sampfx.ops.superpixels.sparse_product import sparse_product
+from sampfx.ops.superpixels.superpixel_graph import link_candidates
+from sampfx.ops.superpixels.superpixel_pooling import pool_superpixels
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.soft_masks import SoftMasks
 from sampfx.structures.superpixel_stack import Candidates, Graph

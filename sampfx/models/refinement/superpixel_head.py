@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from sampfx.models.device.transfers import upload
 from sampfx.models.layers.building import SIGMOID_LOSS, build_component
 from sampfx.models.refinement.base import BaseRefinementHead, Evidence
-from sampfx.ops.cover import best_covers
-from sampfx.ops.superpixel_pooling import pool_superpixels
+from sampfx.ops.superpixels.cover import best_covers
+from sampfx.ops.superpixels.superpixel_pooling import pool_superpixels
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.soft_masks import SoftMasks
 from sampfx.structures.superpixel_stack import Candidates, SuperpixelStack

@@ -8,7 +8,7 @@ from mmdet.registry import MODELS
 from torch import Tensor
 
 from sampfx.models.refinement.superpixel_head import SuperpixelRefinementHead
-from sampfx.ops.pixel_bilateral import pixel_bilateral_masks
+from sampfx.ops.masks.pixel_bilateral import pixel_bilateral_masks
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.superpixel_stack import Candidates, SuperpixelStack
 

@@ -1,4 +1,4 @@
-"""The twin of `sampfx.ops.superpixel_pooling`: a thread for each channel of each feature cell.
+"""The twin of `superpixel_pooling`: a thread for each channel of each feature cell.
 
 Shapes: features of h x w x C; a map of H x W with S superpixels.
 """

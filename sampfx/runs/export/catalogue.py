@@ -13,7 +13,7 @@ from sampfx.io.annotations import (
     load_annotation_file,
     read_annotations,
 )
-from sampfx.io.image_folders import locate_images, with_sizes
+from sampfx.io.annotations.image_folders import locate_images, with_sizes
 from sampfx.io.images import PathLike
 from sampfx.io.ledger import ORIGINAL_NAME, RESULTS_NAME
 from sampfx.io.limits import check_size

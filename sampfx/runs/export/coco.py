@@ -8,8 +8,8 @@ from typing import Any
 from sampfx.errors import InputError
 from sampfx.evaluation.matches import ImageProposals
 from sampfx.io.annotations import AnnotatedImage, load_annotation_file
+from sampfx.io.annotations.writing import coco_annotations
 from sampfx.io.atomic import atomic_file
-from sampfx.io.labels import coco_annotations
 from sampfx.runs.export.catalogue import as_id
 from sampfx.runs.export.job import ExportSummary, Job
 from sampfx.runs.output_folder import claim_file

@@ -17,10 +17,10 @@ from PIL import Image
 from sampfx.errors import InputError
 from sampfx.evaluation.matches import ImageProposals
 from sampfx.io.annotations import AnnotatedImage, Id, load_annotation_file, read_annotations
+from sampfx.io.annotations.image_folders import split_of
+from sampfx.io.annotations.writing import yolo_labels
 from sampfx.io.digests import digest
-from sampfx.io.image_folders import split_of
 from sampfx.io.images import read_image
-from sampfx.io.labels import yolo_labels
 from sampfx.io.versions import file_state
 from sampfx.runs.export.catalogue import Catalogue, as_id, check_distinct
 from sampfx.runs.export.job import ExportSummary, Job

@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from sampfx.ops import cuda
-from sampfx.ops.superpixel_pooling import pool_superpixels
+from sampfx.ops.superpixels.superpixel_pooling import pool_superpixels
 from sampfx.superpixels import segment
 
 

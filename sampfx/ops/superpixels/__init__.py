@@ -1,0 +1,1 @@
+"""Kernels that make superpixels, and that join them with masks and features."""

@@ -85,8 +85,8 @@ def _mix(query: Tensor, key: Tensor, value: Tensor, block: int = 400) -> Tensor:
     if is_exporting():
         return F.scaled_dot_product_attention(query, key, value)
     if not query.is_cpu:
-        parts = zip(*(part.split(MAX_WINDOWS) for part in (query, key, value)), strict=True)
-        mixed = [F.scaled_dot_product_attention(*part) for part in parts]
+        chunks = zip(*(part.split(MAX_WINDOWS) for part in (query, key, value)), strict=True)
+        mixed = [F.scaled_dot_product_attention(*chunk) for chunk in chunks]
         return torch.cat(mixed) if len(mixed) > 1 else mixed[0]
     shape, query = query.shape, query * query.shape[-1] ** -0.5
     if shape[2] <= block:

@@ -177,7 +177,7 @@ class WholeImageHead(BaseModule):
             "loss_whole_quality": self.loss_quality(
                 cells.qualities.flatten(0, 1), wanted, known, avg_factor=len(wanted)
             ),
-            "whole_iou": ious.sum() / max(np.count_nonzero(targets.owners), 1),
+            "whole_iou": ious.sum() / max(int(np.count_nonzero(targets.owners)), 1),
         }
 
 

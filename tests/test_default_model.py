@@ -12,7 +12,7 @@ from PIL import Image
 from skimage import data
 
 import sampfx
-from sampfx.apis.shipped_models import DEFAULT_MODEL, find_model
+from sampfx.apis.shipped_models import DEFAULT_MODEL, find_model, shipped_models
 from sampfx.evaluation.scoring import Scorer
 from sampfx.io.weights import read_weights
 from sampfx.ops.boxes import box_iou
@@ -79,9 +79,9 @@ def test_noise_holds_no_object(propose):
     assert not len(propose(lambda: noise).objects())
 
 
-@pytest.mark.parametrize("model", ["sampfx-tiny", "sampfx-fast"])
+@pytest.mark.parametrize("model", shipped_models(), ids=lambda model: model.name)
 def test_its_file_says_what_it_trained_on(model):
-    sources = " ".join(read_weights(find_model(model)[1])["meta"]["trained_on"])
+    sources = " ".join(read_weights(model.weights)["meta"]["trained_on"])
     assert "train2017" in sources and "val2017" not in sources
 
 

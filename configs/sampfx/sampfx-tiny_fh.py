@@ -16,7 +16,7 @@ load_from = "sampfx://sampfx-tiny"
 train_pipeline = [*_base_.loading_steps, _base_.whole_view, _base_.packing_step]
 train_dataloader = dict(dataset=dict(_base_.labelled, pipeline=train_pipeline, _delete_=True))
 
-steps = 500
+steps = 300
 train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(
     accumulative_counts=1,

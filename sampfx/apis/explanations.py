@@ -32,7 +32,9 @@ def explain(proposer: Proposer, image: ImageLike, proposal: int = 1) -> dict[str
     maps = dict(zip(trace.model.levels, trace.attention_maps(), strict=True))
     pictures = {"attention": draw_attention(rgb, maps)}
     if (found := trace.stages(proposal - 1)) is not None:
-        scores = {f"Coarse mask, S{found.stride}": found.coarse, "Mask prior": found.prior}
+        scores = {f"Coarse mask, S{found.stride}": found.coarse}
+        if found.prior is not None:
+            scores["Mask prior"] = found.prior
         pictures["refinement"] = draw_stages(rgb, found.window, found.labels, scores, found.refined)
     return pictures
 

@@ -30,7 +30,7 @@ def draw_attention(image: np.ndarray, maps: Mapping[int, np.ndarray]) -> Image.I
 def draw_stages(
     image: np.ndarray,
     window: np.ndarray,
-    labels: np.ndarray,
+    labels: np.ndarray | None,
     scores: Mapping[str, np.ndarray],
     refined: np.ndarray,
 ) -> Image.Image:
@@ -39,12 +39,12 @@ def draw_stages(
     Args:
         image: (H, W, 3) RGB uint8.
         window: (4,) xyxy.
-        labels: (H, W).
+        labels: (H, W), or None without superpixels.
         scores: (H, W) in [0, 1] by title, drawn from black to white.
         refined: (H, W) bool.
     """
     pixels = []
-    for low, high, length in zip(window[1::-1], window[:1:-1], labels.shape, strict=True):
+    for low, high, length in zip(window[1::-1], window[:1:-1], refined.shape, strict=True):
         margin = (high - low) / 20
         pixels.append(np.clip([low - margin, high + margin], [0, 1], [length - 1, length]))
     # Enlarged first, so that outlines stay thin.
@@ -53,8 +53,11 @@ def draw_stages(
     places = [
         (low + step / scale).astype(int) for (low, _), step in zip(pixels, steps, strict=True)
     ]
-    crop = np.ix_(*(part.clip(max=n - 1) for part, n in zip(places, labels.shape, strict=True)))
-    panels = {"Superpixels": draw_boundaries(image[crop], labels[crop])}
+    crop = np.ix_(*(part.clip(max=n - 1) for part, n in zip(places, refined.shape, strict=True)))
+    if labels is None:
+        panels = {"Photograph": image[crop]}
+    else:
+        panels = {"Superpixels": draw_boundaries(image[crop], labels[crop])}
     panels |= {title: (255 * item[crop]).astype(np.uint8) for title, item in scores.items()}
     panels["Refined mask"] = draw_masks(image[crop], CompactMasks.from_dense(refined[crop][None]))
     return arrange(panels, columns=len(panels))

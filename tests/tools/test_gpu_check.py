@@ -26,7 +26,7 @@ def test_the_dry_run_needs_no_network_and_reports_everything(
     assert not gpu_check("--dry-run")
 
     report = (tmp_path / "report.md").read_text()
-    assert report.count("| yes |") == 4 + 6 and report.count("images a second") == 4
+    assert report.count("| yes |") == 2 * (4 + 5) and report.count("images a second") == 4
     assert "--amp" in report
 
 

@@ -38,6 +38,7 @@ def sam_masks(refiner: Refiner, rgb: np.ndarray, boxes: np.ndarray) -> CompactMa
 def measure(path: str, folders: list[str]) -> dict[str, list[np.ndarray]]:
     """For each kind and image, (3, N) IoUs: as given, without superpixels, and refined."""
     refiner, annotations, ious = Refiner(), read_annotations(path), defaultdict(list)
+    refiner.model.test_cfg.max_change = 1
     for image, file in zip(annotations.images, locate_images(annotations, folders), strict=True):
         truth = image.masks()
         truth = truth[(truth.areas > 32**2) & ~image.crowds]

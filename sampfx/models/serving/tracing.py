@@ -32,17 +32,17 @@ class Stages:
         window: (4,) xyxy.
         stride: Of the level that it was read from.
         coarse: (H, W) the window head's probabilities, 0 outside the window.
-        labels: (H, W) its superpixels.
-        prior: (H, W) the mean of `coarse` over each superpixel's part in the window.
         refined: (H, W) bool.
+        labels: (H, W) its superpixels, if the model has any.
+        prior: (H, W) the mean of `coarse` over each superpixel's part in the window.
     """
 
     window: np.ndarray
     stride: int
     coarse: np.ndarray
-    labels: np.ndarray
-    prior: np.ndarray
     refined: np.ndarray
+    labels: np.ndarray | None = None
+    prior: np.ndarray | None = None
 
 
 class Trace:
@@ -106,9 +106,9 @@ class Trace:
 
     @torch.no_grad()
     def stages(self, rank: int) -> Stages | None:
-        """The mask of this rank, from 0. None for a model without superpixels."""
+        """The mask of this rank, from 0. None for a model without refinement."""
         model, encoding, frame = self.model, self.encoding, self.frame
-        if not isinstance(model, SuperpixelAttentionMask):
+        if not isinstance(model, SuperpixelAttentionMask) and model.outline_head is None:
             return None
         budget = model.budget()
         tensors = model.outputs(encoding, model.decode(encoding, budget), budget.outlines)
@@ -122,15 +122,17 @@ class Trace:
         refiner = model.refiner(encoding.images, self.samples)
         refine = refiner and partial(refiner, encoding.pyramid, 0)
         refined = draw_masks(redrawn, frame, frame.work, model.test_cfg, refine)
+        coarse, stride = soft.scaled(frame.factors(frame.work)), model.levels[soft.levels[0]]
+        stretched = _probabilities(coarse, frame.work)
+        stages = Stages(coarse.windows[0], stride, stretched, refined.to_dense()[0])
+        if not isinstance(model, SuperpixelAttentionMask):
+            return stages
         stack = model.start_superpixels(encoding.images, self.samples, [frame])[0]()
         coarse = model.on_superpixels(soft, frame)
         candidates, priors = stack.candidates(coarse), np.zeros(len(stack), np.float32)
         priors[candidates.members] = candidates.priors[:, 0]
-        labels, stride = stack.labels[coarse.levels[0]], model.levels[soft.levels[0]]
-        stretched = _probabilities(coarse, stack.size)
-        return Stages(
-            coarse.windows[0], stride, stretched, labels, priors[labels], refined.to_dense()[0]
-        )
+        labels = stack.labels[coarse.levels[0]]
+        return replace(stages, labels=labels, prior=priors[labels])
 
 
 def _probabilities(mask: SoftMasks, size: tuple[int, int]) -> np.ndarray:

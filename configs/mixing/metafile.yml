@@ -11,8 +11,8 @@ Models:
       - Task: Mask Refinement
         Dataset: LVIS subset, with max_change=1
         Metrics:
-          IoU from 6x6 masks: 0.871
-          IoU from exact masks: 0.997
+          IoU from 6x6 masks: 0.872
+          IoU from exact masks: 0.996
   - Name: attentionmask_swin-t_fpn_1x_coco
     In Collection: mixing
     Config: configs/mixing/attentionmask_swin-t_fpn_1x_coco.py

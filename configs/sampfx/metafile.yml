@@ -11,15 +11,15 @@ Models:
       - Task: Object Proposal
         Dataset: COCO subset
         Metrics:
-          mask AR@10: 0.300
-          mask AR@100: 0.441
-          mask AR@1000: 0.526
+          mask AR@10: 0.302
+          mask AR@100: 0.446
+          mask AR@1000: 0.530
       - Task: Object Proposal
         Dataset: LVIS subset
         Metrics:
-          mask AR@10: 0.165
-          mask AR@100: 0.409
-          mask AR@1000: 0.544
+          mask AR@10: 0.166
+          mask AR@100: 0.403
+          mask AR@1000: 0.534
   - Name: sampfx-fast
     In Collection: sampfx
     Config: configs/sampfx/sampfx-fast.py

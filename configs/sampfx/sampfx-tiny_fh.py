@@ -1,5 +1,5 @@
 # The default model with superpixel refinement after its outline head. Only that stage trains.
-# It adds too little to be in the default: see docs/models.md.
+# It adds too little for its time to be in the default: see docs/models.md.
 _base_ = "./sampfx-tiny.py"
 
 model = dict(

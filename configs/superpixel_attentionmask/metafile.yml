@@ -11,8 +11,8 @@ Models:
       - Task: Object Proposal
         Dataset: LVIS subset
         Metrics:
-          mask AR@10: 0.105
-          mask AR@100: 0.256
+          mask AR@10: 0.104
+          mask AR@100: 0.244
           mask AR@1000: 0.342
   - Name: superpixel-attentionmask_r34_fh_15e_coco-subset
     In Collection: SuperpixelAttentionMask

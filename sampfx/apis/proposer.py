@@ -71,7 +71,7 @@ class Proposer:
         tile: Start from overlapping tiles of this side in pixels, and from the whole image. 0 takes
             the whole image alone. By default a model with `zoom` takes the views that it needs.
         tile_scale: Enlarge each tile by this factor, rather than to the model's input size.
-        refine: False gives the coarse masks, without superpixels.
+        refine: False gives the coarse masks, without the outline head or superpixels.
         device: As torch names it. The default is a GPU if there is one.
     """
 

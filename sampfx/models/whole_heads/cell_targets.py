@@ -62,13 +62,12 @@ def _of_image(objects: Objects, rows: int, columns: int, min_side: float) -> tup
     """The fields of one image, without the empty object. Its owners count from 1."""
     index = np.flatnonzero((objects.grades["whole"] > 0) & (objects.areas >= min_side**2))
     grades, areas = objects.grades[index], objects.areas[index]
+    side = max(rows, columns)
+    squares = np.tile([0, 0, KEY_STRIDE * side, KEY_STRIDE * side], (len(index), 1))
 
     def shares_at(step: int) -> np.ndarray:
-        side = max(rows, columns)
-        square = np.tile([0, 0, KEY_STRIDE * side, KEY_STRIDE * side], (len(index), 1))
-        return objects.masks.sample(index, square, side // step)[
-            :, : rows // step, : columns // step
-        ]
+        shares = objects.masks.sample(index, squares, side // step)
+        return shares[:, : rows // step, : columns // step]
 
     coarse = shares_at(CELL // KEY_STRIDE)
     corners = CELL * np.indices(coarse.shape[1:]).reshape(2, -1).T[:, ::-1]

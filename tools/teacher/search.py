@@ -28,7 +28,7 @@ class Effort:
     zoom: float
 
 
-# The thorough search recalls half as many small objects again, and takes four times as long.
+# The thorough search recalls half as many small objects again, and takes three times as long.
 EFFORTS = {
     "quick": Effort(30, {100: 22, 480: 8}, 1.0),
     "thorough": Effort(64, {100: 64, 320: 20, 1000: 14}, 1.6),

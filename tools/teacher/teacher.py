@@ -41,6 +41,8 @@ class Teacher:
     def view(self, bgr: np.ndarray, zoom: float = 1.0) -> View:
         image = mmcv.imrescale(bgr, zoom * self.side / max(bgr.shape))
         pixels = torch.from_numpy(np.ascontiguousarray(image.transpose(2, 0, 1)))
+        # A training sees the whole view too, and finds it in the feature cache.
+        self.backbone.train(zoom == 1)
         maps = self.backbone.forward_mixed(self.preprocessor({"inputs": [pixels]})["inputs"])
         scale = np.tile(np.divide(image.shape[:2], bgr.shape[:2])[::-1], 2)
         return View(maps, (bgr.shape[0], bgr.shape[1]), scale)

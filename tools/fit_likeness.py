@@ -26,7 +26,8 @@ from sampfx.io.annotations import read_annotations
 from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
 from sampfx.models.serving.likeness import WEIGHTS, Likeness
-from sampfx.models.serving.prompting import SAME_IOU, EncodedView
+from sampfx.models.serving.prompting import EncodedView
+from sampfx.models.serving.resembling import SAME_IOU
 from sampfx.ops.boxes import sides
 from sampfx.structures.masks import CompactMasks
 

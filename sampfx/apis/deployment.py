@@ -1,5 +1,6 @@
 """From a trained model to one ONNX file that a `Proposer` runs without torch."""
 
+import base64
 import tempfile
 from collections.abc import Mapping
 from dataclasses import replace
@@ -14,7 +15,13 @@ from torch import nn
 
 from sampfx.apis.shipped_models import open_backend
 from sampfx.errors import InputError
-from sampfx.inference.backends.manifest import METADATA_KEY, Manifest, Resize
+from sampfx.inference.backends.manifest import (
+    MAP_PREFIX,
+    METADATA_KEY,
+    PROMPTS_KEY,
+    Manifest,
+    Resize,
+)
 from sampfx.inference.outputs import Outputs
 from sampfx.inference.settings import TEST_DEFAULTS
 from sampfx.io.atomic import atomic_file
@@ -27,7 +34,8 @@ from sampfx.models.detectors.mask_refiner import MaskRefiner
 from sampfx.models.detectors.superpixel_attention_mask import SuperpixelAttentionMask
 from sampfx.models.device.transfers import download
 from sampfx.models.serving.mmdet_model import AROUND_START, MmdetBackend, overridden
-from sampfx.models.serving.onnx_graph import Network, trace
+from sampfx.models.serving.onnx_graph import Network, PromptNetwork, trace
+from sampfx.models.serving.prompting import takes_prompts
 from sampfx.models.serving.viewer import step_name
 from sampfx.ops.threads import thread_count
 from sampfx.structures.frame import Frame
@@ -38,6 +46,8 @@ TRACED_SIZE, TRIED_SIZE = (264, 296), (300, 200)
 COMPARED = 40
 # By precision: the most that three quarters of the scores may differ, and their masks' least IoU.
 TOLERANCES = {"float32": (2e-3, 0.95), "int8": (0.05, 0.8)}
+# By whether a graph is float32. A trace silently keeps what a module has made a Python number.
+_CAUSES = {True: "a part of the model may depend on a size in Python", False: "try --float32"}
 
 
 def deploy(
@@ -67,8 +77,10 @@ def deploy(
     detector, resize = _deployable(backend.model), _resize(backend.steps)
     network = Network(detector)
     int8 = int8 and isinstance(network.encoder, SAM2Encoder)
+    inputs = {"image": torch.tensor(_photo(TRACED_SIZE)), "budget": torch.tensor(detector.budget())}
     with torch.no_grad():
-        pyramid = detector.extract_feat(network.normalised(torch.tensor(_photo(TRACED_SIZE))))
+        pyramid = detector.extract_feat(network.normalised(inputs["image"]))
+        outputs = network(inputs["image"], inputs["budget"].clamp(max=2))
     settings = detector.test_cfg.to_dict()
     manifest = Manifest(
         resize=resize,
@@ -83,14 +95,17 @@ def deploy(
     )
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "model.onnx")
-        optimise(trace(network, _photo(TRACED_SIZE), detector.budget()), file)
+        optimise(trace(network, inputs, outputs), file)
         if int8:
             # Before the rounding, which would hide a small fault of the trace.
             _check_graph(file.read_bytes(), network, replace(manifest, precision="float32"))
             _quantise(file, network.encoder.trunk.blocks)
         graph = onnx.load(file)
     del graph.graph.value_info[:]  # the shapes between nodes, which only slow the loading down
-    onnx.helper.set_model_props(graph, {METADATA_KEY: manifest.to_json()})
+    metadata = {METADATA_KEY: manifest.to_json()}
+    if takes_prompts(detector):
+        metadata[PROMPTS_KEY] = base64.b64encode(_prompt_graph(network, outputs)).decode()
+    onnx.helper.set_model_props(graph, metadata)
     content = graph.SerializeToString()
     _check_graph(content, network, manifest)
     _check_target(out, overwrite)  # it may have appeared meanwhile
@@ -138,24 +153,44 @@ def _photo(size: tuple[int, int]) -> np.ndarray:
     return cv2.resize(skimage.data.astronaut(), size[::-1], interpolation=cv2.INTER_AREA)
 
 
-def _check_graph(content: bytes, network: Network, manifest: Manifest) -> None:
-    """Run a graph as a `Proposer` would, on another size and budget than it was traced with."""
-    is_int8 = manifest.precision == "int8"
-    # A trace silently keeps whatever a module has turned into a Python number.
-    cause = "try --float32" if is_int8 else "a part of the model may depend on a size in Python"
-    image, budget = _photo(TRIED_SIZE), -(-np.array(network.model.budget(), np.int64) // 3)
-    with torch.no_grad():
-        wanted = download(network(torch.from_numpy(image), torch.from_numpy(budget)))
+@torch.no_grad()
+def _prompt_graph(network: Network, outputs: dict[str, torch.Tensor]) -> bytes:
+    """The graph for boxes and clicks, tried on another size and other prompts."""
+    prompted = PromptNetwork(network.model).eval()
+    inputs = prompted.example(outputs, 2)
+    content = trace(prompted, inputs, prompted(*inputs.values()))
+    budget = torch.tensor(network.model.budget()).clamp(max=2)
+    inputs = prompted.example(network(torch.tensor(_photo(TRIED_SIZE)), budget), 3)
+    wanted, found = download(prompted(*inputs.values())), _run(content, True, download(inputs))
+    if found["logits"].shape != wanted["logits"].shape or not np.allclose(
+        found["logits"], wanted["logits"], atol=0.05
+    ):
+        raise InputError(f"nothing was written, as the graph for prompts differs: {_CAUSES[True]}")
+    return content
+
+
+def _run(content: bytes, is_float: bool, inputs: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     try:
-        session = open_session(content, "the graph", thread_count(), fuse=not is_int8)
-        found = run_session(session, image=image, budget=budget)
+        return run_session(open_session(content, "the graph", thread_count(), is_float), **inputs)
     except MemoryError:
         raise
     except Exception as error:  # ONNX Runtime's have no base class of their own
-        reason = str(error).splitlines()[0]
+        cause, reason = _CAUSES[is_float], str(error).splitlines()[0]
         raise InputError(f"nothing was written, as the graph fails: {cause} ({reason})") from None
+
+
+def _check_graph(content: bytes, network: Network, manifest: Manifest) -> None:
+    """Run a graph as a `Proposer` would, on another size and budget than it was traced with."""
+    is_float = manifest.precision == "float32"
+    image, budget = _photo(TRIED_SIZE), -(-np.array(network.model.budget(), np.int64) // 3)
+    with torch.no_grad():
+        wanted = download(network(torch.from_numpy(image), torch.from_numpy(budget)))
+    found = _run(content, is_float, {"image": image, "budget": budget})
     fits = all(found[name].shape == item.shape for name, item in wanted.items())
+    names = [name for name in wanted if not name.startswith(MAP_PREFIX)]
+    wanted, found = ({name: arrays[name] for name in names} for arrays in (wanted, found))
     if not fits or not _agree(wanted, found, manifest):
+        cause = _CAUSES[is_float]
         raise InputError(f"nothing was written, as the graph differs from the model: {cause}")
 
 

@@ -7,13 +7,14 @@ from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, S
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any
 
 import numpy as np
 
 from sampfx.apis.shipped_models import DEFAULT_MODEL, open_backend
 from sampfx.errors import InputError
-from sampfx.inference.prompts.checks import checked_boxes, checked_points
+from sampfx.inference.prompts.checks import checked_boxes, checked_prompts
+from sampfx.inference.prompts.photo import EncodedPhoto
 from sampfx.inference.proposals import Proposals, check_selection
 from sampfx.inference.streams import (
     BATCH_SIZE,
@@ -29,9 +30,6 @@ from sampfx.inference.views.view import MIN_STEP, Job, View
 from sampfx.inference.views.zoom import Zoom
 from sampfx.io.images import ImageLike, PathLike, as_rgb
 from sampfx.visualization.overlay import thumbnail
-
-if TYPE_CHECKING:
-    from sampfx.models.serving.prompting import EncodedPhoto
 
 logger = logging.getLogger(__name__)
 
@@ -51,7 +49,9 @@ class Prepared:
 class Encoded:
     """What `Proposer.encode` gives. It stands in for the photograph in that proposer's calls."""
 
-    photo: "EncodedPhoto"
+    photo: EncodedPhoto
+    # For boxes and clicks. It is the same, unless SAM's decoder answers those.
+    prompted: EncodedPhoto = field(repr=False)
     proposer: "Proposer" = field(repr=False)
     preview: np.ndarray = field(repr=False)
 
@@ -121,28 +121,52 @@ class Proposer:
         return tuple(self.backend.class_names) if has_labels else ()
 
     def __call__(
-        self, image: ImageLike | Encoded, *, boxes: Any = None, points: Any = None, like: Any = None
+        self,
+        image: ImageLike | Encoded,
+        *,
+        boxes: Any = None,
+        points: Any = None,
+        labels: Any = None,
+        multimask: bool = False,
+        like: Any = None,
     ) -> Proposals:
-        """Propose objects in an image as `as_rgb` takes it, or in what `encode` has made of one.
+        """Propose objects in an image, or outline those that boxes, clicks or examples ask for.
 
-        A prompt gets one mask, in the prompts' order, whatever `top` and `min_score` are.
+        Each of N prompts gets one mask, in the prompts' order, whatever `top` and `min_score` are.
+        The mask holds all of its positive clicks and none of its negative ones.
 
         Args:
+            image: An RGB array or tensor, a PIL image, a path, a file's bytes, or what `encode` has
+                made of one of those.
             boxes: (N, 4) xyxy, in the pixels of the upright photograph.
-            points: (N, 2) x and y, each on an object.
+            points: The x and y of clicks: (N, 2) for one on each object, or (N, K, 2) for K on
+                each, in the order in which they were made. With `boxes`, they correct those masks.
+            labels: (N, K): 1 for a click on the object, 0 for one that is not on it, and -1 for a
+                place without a click. By default all clicks are on their objects.
+            multimask: Give three masks for each prompt, best first, such as a part, its object and
+                a group. Those of prompt n are at the positions 3n to 3n + 2.
             like: (N, 4) boxes of examples. The result is their objects, and then one mask for each
                 other object that resembles them.
+
+        Returns:
+            The masks with their boxes and scores. Without prompts, the best comes first.
         """
-        if boxes is not None and points is not None:
-            raise InputError("give boxes or points, not both: each prompt gets a mask of its own")
-        if like is not None and (boxes is not None or points is not None):
+        is_prompted = boxes is not None or points is not None
+        if like is not None and is_prompted:
             raise InputError("like takes the examples' boxes itself: give no boxes or points")
-        if boxes is not None or points is not None or like is not None:
-            image = self.encode(image)
-            found = self._prompted(image.photo, boxes, points, like)
+        if not is_prompted and (multimask or labels is not None):
+            raise InputError("labels and multimask belong to prompts: give points or boxes")
+        if is_prompted:
+            image = self._encoded(image)
+            prompts = checked_prompts(boxes, points, labels, image.photo.size)
+            found = replace(image.prompted(prompts, multimask), threshold=0.0)
+        elif like is not None:
+            self._of_mmdet("model")
+            image = self._encoded(image)
+            found = replace(self._like(image.photo, like), threshold=0.0)
         elif isinstance(image, Encoded):
-            photo = self.encode(image).photo
-            whole = photo.whole.start() if self._of_mmdet("is_plain") else None
+            photo = self._encoded(image).photo
+            whole = photo.whole.start() if self.backend.is_plain else None
             found = self._finish(Prepared(photo.rgb), whole)
         else:
             path, rgb = image if isinstance(image, str | os.PathLike) else None, as_rgb(image)
@@ -150,16 +174,14 @@ class Proposer:
         return replace(found, preview=image.preview)
 
     def encode(self, image: ImageLike | Encoded) -> Encoded:
-        """Do the slow part of a call once, for any number of prompts on one photograph."""
-        if isinstance(image, Encoded):
-            if image.proposer is not self:
-                raise InputError("this photograph was encoded by another Proposer")
-            return image
-        self._of_mmdet("model")
-        rgb = as_rgb(image).copy()  # the caller may reuse its array
-        from sampfx.models.serving.prompting import EncodedPhoto
+        """Do the slow part of a prompt once, for any number of boxes and clicks on one photograph.
 
-        return Encoded(EncodedPhoto(cast(Any, self.backend), rgb), self, thumbnail(rgb))
+        Returns:
+            An object to give to this proposer in place of the image.
+        """
+        encoded = self._encoded(image)
+        _ = encoded.prompted.whole
+        return encoded
 
     def map(
         self, images: Iterable[ImageLike], batch_size: int | None = None
@@ -211,16 +233,23 @@ class Proposer:
         options = self.top, self.min_score, self.max_overlap
         return self.backend.fingerprint(options, self.zoom.max_scale, self.zoom.tiles, self.classes)
 
-    def _prompted(self, photo: "EncodedPhoto", boxes: Any, points: Any, like: Any) -> Proposals:
-        if like is not None:
-            if not len(examples := checked_boxes(like, photo.size, "like")):
-                raise InputError("like needs the box of at least one example")
-            found = photo.like(examples, 1 if self.zoom.max_scale is None else self.zoom.max_scale)
-        elif points is None:
-            found = photo.from_boxes(checked_boxes(boxes, photo.size))
-        else:
-            found = photo.from_points(checked_points(points, photo.size))
-        return replace(found, threshold=0.0)
+    def _encoded(self, image: ImageLike | Encoded) -> Encoded:
+        if isinstance(image, Encoded):
+            if image.proposer is not self:
+                raise InputError("this photograph was encoded by another Proposer")
+            return image
+        rgb = as_rgb(image).copy()  # the caller may reuse its array
+        photo = prompted = EncodedPhoto(self.backend, self.backend.encode, rgb)
+        if self.backend.has_decoder:
+            prompted = EncodedPhoto(self.backend, self.backend.encode, rgb, on_canvas=True)
+        return Encoded(photo, prompted, self, thumbnail(rgb))
+
+    def _like(self, photo: EncodedPhoto, like: Any) -> Proposals:
+        from sampfx.models.serving.resembling import objects_like
+
+        if not len(boxes := checked_boxes(like, photo.size, "like")):
+            raise InputError("like needs the box of at least one example")
+        return objects_like(photo, boxes, 1 if self.zoom.max_scale is None else self.zoom.max_scale)
 
     def _loader(self, image: ImageLike) -> Load:
         if isinstance(image, str | os.PathLike):

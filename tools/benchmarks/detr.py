@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from mmdet.datasets import CocoDataset
-from prompts import SAM, Sam
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from sam import SAM, Sam
 from tqdm import tqdm
 
 import sampfx.plugin  # noqa: F401

@@ -6,14 +6,15 @@ from collections import defaultdict
 
 import numpy as np
 import torch
+from sam import CORNERS, single_masks
 
 from sampfx.apis.refinement import Refiner
 from sampfx.datasets.coarsening import as_polygon, on_grid
 from sampfx.evaluation.figures import Figures
+from sampfx.inference.prompts.queries import Query
 from sampfx.io.annotations import read_annotations
 from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
-from sampfx.models.backbones.sam2_decoder import single_masks
 from sampfx.structures.masks import CompactMasks
 
 KINDS = {
@@ -30,9 +31,10 @@ def sam_masks(refiner: Refiner, rgb: np.ndarray, boxes: np.ndarray) -> CompactMa
     """SAM's decoder on the whole of the refiner's own features."""
     (images, samples), backbone = refiner.model.batch_of(rgb), refiner.model.backbone
     scale, decoder = np.tile(samples[0].scale_factor, 2), backbone.network.decoder(images.device)
-    crops, *answers = decoder(backbone(images), images.new_tensor(boxes * scale), 64)
-    logits = single_masks(*answers)[0].float().cpu().numpy()
-    return CompactMasks.paste(logits, crops.cpu().numpy() / scale, *rgb.shape[:2])
+    maps = backbone(images)
+    query = Query.of((boxes * scale).reshape(-1, 2, 2), CORNERS, maps[2].shape[2:], 64)
+    logits = single_masks(*decoder(maps, query))
+    return CompactMasks.paste(logits, query.windows / scale, *rgb.shape[:2])
 
 
 def measure(path: str, folders: list[str]) -> dict[str, list[np.ndarray]]:

@@ -11,14 +11,13 @@ import argparse
 import json
 from pathlib import Path
 
-import cv2
 import numpy as np
 import torch
-from prompts import CANVAS, MEAN, STD, STRIDE, Sam
+from sam import Sam
 from torchvision.ops import nms
 from tqdm import tqdm
 
-import sampfx.plugin  # noqa: F401
+from sampfx.inference.prompts.queries import ON
 from sampfx.io.annotations import read_annotations
 from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
@@ -32,14 +31,11 @@ GRID, MAX_OVERLAP, MASKS = 32, 0.9, 1000
 def propose(
     sam: Sam, rgb: np.ndarray, grid: int = GRID, max_overlap: float = MAX_OVERLAP
 ) -> tuple[np.ndarray, CompactMasks]:
-    height, width = rgb.shape[:2]
-    pixels = (cv2.resize(rgb, (CANVAS, CANVAS)) - MEAN) / STD
-    maps = sam.encoder(torch.from_numpy(pixels).permute(2, 0, 1)[None].to(sam.device))
-    steps, parts, ious = (torch.arange(grid, device=sam.device) + 0.5) * CANVAS / grid, [], []
-    for points in torch.cartesian_prod(steps, steps).split(GRID):
-        _, logits, expected = sam.decoder(maps, points, CANVAS // STRIDE)
-        grids = logits[:, 1:].flatten(0, 1).float().cpu().numpy()
-        parts.append(CompactMasks.paste(grids, [[0, 0, width, height]] * len(grids), height, width))
+    sam.encode(rgb)
+    cells, parts, ious = np.indices((grid, grid)).reshape(2, -1).T + 0.5, [], []
+    for points in np.array_split(cells * rgb.shape[1::-1] / grid, grid):
+        logits, expected = sam.decode(points[:, None], np.array(ON))
+        parts.append(sam.paste(logits[:, 1:].flatten(0, 1).float().cpu().numpy()))
         ious.append(expected[:, 1:].flatten().cpu())
     masks = CompactMasks.cat(parts)
     scores = torch.cat(ious) * torch.from_numpy(masks.areas > 0)

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from prompts import Answers, View
 
+from sampfx.inference.prompts.queries import box_queries
 from sampfx.models.backbones.sam2_decoder import Decoder
 from sampfx.structures.masks import CompactMasks
 
@@ -20,8 +21,9 @@ DEPTH, MIN_DEPTH = 0.01, 1.0  # a share of the object's side; pixels
 def redraw_outlines(decoder: Decoder, view: View, rough: CompactMasks) -> Answers:
     """The masks that could be redrawn, scored by their IoU with the rough ones."""
     rough, parts = rough[rough.areas >= MIN_AREA], []
-    for index, crops, logits, _ in decoder.in_boxes(view.maps, rough.boxes * view.scale):
-        given, windows = rough[index], crops.cpu().numpy() / view.scale
+    for index, query in box_queries(rough.boxes * view.scale, view.grid):
+        given, windows = rough[index], query.windows / view.scale
+        logits = decoder(view.maps, query)[0]
         dense = map(_redraw, given.to_dense(), logits[:, 0].float().cpu().numpy(), windows)
         masks = CompactMasks.from_dense(np.stack([*dense])).despeckled()
         ious = masks.iou(given).diagonal()

@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torchvision.ops import nms
 
-from sampfx.models.backbones.sam2_decoder import STRIDE, Decoder
+from sampfx.inference.prompts.queries import ON, STRIDE, Query, box_queries
+from sampfx.models.backbones.sam2_decoder import Decoder
 from sampfx.models.device.transfers import upload
 from sampfx.ops.boxes import box_iou
 from sampfx.ops.window_sampling import constant
@@ -26,6 +27,11 @@ class View:
     maps: tuple[Tensor, ...]
     photo: tuple[int, int]
     scale: np.ndarray  # (4,), for xyxy
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        """The rows and columns of SAM's tokens."""
+        return self.maps[2].shape[2:]
 
 
 @dataclass(frozen=True)
@@ -51,25 +57,31 @@ def at_points(
     decoder: Decoder, view: View, points: np.ndarray, side: int, min_score: float
 ) -> Answers:
     """The three granularities at (N, 2) points, less those that their crop of `side` cuts off."""
-    prompts = upload(points * view.scale[:2], view.maps[0])
-    crops, logits, ious = decoder(view.maps, prompts, side)
-    crops, logits = crops.repeat_interleave(3, 0), logits[:, 1:].flatten(0, 1)
+    query = Query.of(points[:, None] * view.scale[:2], np.array(ON), view.grid, side)
+    logits, ious = decoder(view.maps, query)
+    crops, logits = (
+        upload(np.float32(query.windows.repeat(3, 0)), ious),
+        logits[:, 1:].flatten(0, 1),
+    )
     scores, boxes = ious[:, 1:].flatten() * _stability(logits), _boxes(logits > 0)
-    size = constant(view.maps[2].shape[:1:-1], crops) * STRIDE
+    size = constant(view.grid[::-1], crops) * STRIDE
     boxes = boxes * CELL + crops[:, :2].repeat(1, 2)
     cut = ((boxes == crops) & (crops != F.pad(size, (2, 0)))).any(1)
     # Most points repeat an answer, and those need not travel to the host.
     good = (~cut & (scores > min_score)).nonzero()[:, 0]
     good = good[nms(boxes[good], scores[good], SAME_BOX)]
-    return Answers(_paste(view, logits[good], crops[good]), scores[good].cpu().numpy())
+    return Answers(
+        _paste(view, logits[good], crops[good].cpu().numpy()), scores[good].cpu().numpy()
+    )
 
 
 def in_boxes(decoder: Decoder, view: View, boxes: np.ndarray) -> CompactMasks:
     """For each (N, 4) box, the one of SAM's four masks that fills it and that SAM trusts most."""
     parts, order = [CompactMasks.empty(*view.photo)], [np.zeros(0, int)]
-    for index, crops, logits, ious in decoder.in_boxes(view.maps, boxes * view.scale, WHOLE_FROM):
+    for index, query in box_queries(boxes * view.scale, view.grid, WHOLE_FROM):
+        logits, ious = decoder(view.maps, query)
         logits = logits.flatten(0, 1).float()
-        masks = _paste(view, logits, crops.repeat_interleave(4, 0))
+        masks = _paste(view, logits, query.windows.repeat(4, 0))
         fits = box_iou(masks.boxes.reshape(-1, 4, 4), boxes[index, None])
         trust = (ious.flatten() * _stability(logits)).view(-1, 4).cpu().numpy()
         parts.append(masks[4 * np.arange(len(index)) + (2 * fits + trust).argmax(1)])
@@ -89,8 +101,8 @@ def _boxes(hard: Tensor) -> Tensor:
     return torch.stack([*(span.argmax(1) for span in spans), *ends], 1)
 
 
-def _paste(view: View, logits: Tensor, crops: Tensor) -> CompactMasks:
-    windows = crops.cpu().numpy() / view.scale
+def _paste(view: View, logits: Tensor, crops: np.ndarray) -> CompactMasks:
+    windows = crops / view.scale
     return CompactMasks.paste(logits.float().cpu().numpy(), windows, *view.photo).despeckled(
         0.02, 1
     )

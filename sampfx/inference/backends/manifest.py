@@ -11,6 +11,8 @@ from sampfx.io.versions import check_version
 from sampfx.structures.frame import Size
 
 METADATA_KEY = "sampfx"
+# This key holds a second model in base64, which answers prompts from the backbone's maps.
+PROMPTS_KEY, MAP_PREFIX = "sampfx.prompts", "map_"
 FORMAT_VERSION = 2
 
 

@@ -95,11 +95,11 @@ class SAM2Encoder(BaseModule):
             raise InputError(f"{path} holds another encoder than the config's `trunk`")
         self.load_state_dict({name: state[name] for name in own})
 
-    def decoder(self, device: torch.device) -> Decoder | None:
+    def decoder(self, device: torch.device, dtype: torch.dtype | None = None) -> Decoder | None:
         """SAM's own decoder for these maps, from the same file; None if they are not SAM's."""
         repo, _, revision, folder = self.source
         is_sams = self.is_whole and not self.init_cfg
-        return _decoder(repo, revision, device, folder) if is_sams else None
+        return _decoder(repo, revision, device, folder, dtype) if is_sams else None
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         tokens = self.trunk.patch_embed(images.contiguous(memory_format=torch.channels_last))

@@ -1,40 +1,40 @@
 """SAM 2.1's mask decoder, arranged for many prompts.
 
-A prompt has eight or nine tokens and an image thousands. Each projection is therefore folded into
+A prompt has about ten tokens and an image thousands. Each projection is therefore folded into
 the prompt's side of the attention, and a prompt may see only a crop of the features.
 
 Shapes: N prompts of T tokens; crops of h x w tokens, each 16 pixels; masks of 4h x 4w cells.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from sampfx.inference.prompts.queries import CANVAS, CPU_TOKENS, GPU_TOKENS, Query
 from sampfx.io.weights import fetch_hub_file, open_safetensors
 from sampfx.models.device.precision import fast_dtype
 from sampfx.models.device.transfers import upload
-from sampfx.ops.boxes import sides
-from sampfx.ops.window_sampling import constant
 
-STRIDE, CANVAS, HEADS = 16, 1024, 8
-CROPS = (10, 14, 20, 28, 40, 64)  # sides in tokens
-# So many stay in a CPU's cache, and so many keep a GPU busy.
-CPU_TOKENS, GPU_TOKENS = 6000, 400_000
-# A mask is stable if it keeps this share of its area between two logits so far from 0.
-MIN_STABILITY, STABILITY_LOGIT = 0.98, 0.05
+HEADS = 8
+# SAM cuts an earlier mask's logits to this.
+MAX_LOGIT = 32
 
 
 class Decoder:
     """Reads the maps of `SAM2Encoder`. A prompt has four masks: one, and three granularities."""
 
     def __init__(
-        self, repo: str, revision: str, device: torch.device, folder: str | None = None
+        self,
+        repo: str,
+        revision: str,
+        device: torch.device,
+        folder: str | None = None,
+        dtype: torch.dtype | None = None,
     ) -> None:
-        self.dtype = fast_dtype(device)
+        self.dtype = dtype or fast_dtype(device)
         with open_safetensors(fetch_hub_file(repo, "model.safetensors", revision, folder)) as file:
             wanted = ("mask_decoder.", "prompt_encoder.", "no_memory_embedding")
             names = [name for name in file.keys() if name.startswith(wanted)]  # noqa: SIM118
@@ -44,69 +44,55 @@ class Decoder:
             name.removeprefix("transformer."): value.to(self.dtype) for name, value in found.items()
         }
 
-    def __call__(
-        self, maps: Sequence[Tensor], prompts: Tensor, side: int | None
-    ) -> tuple[Tensor, Tensor, Tensor]:
-        """Decode (N, 2) points or (N, 4) boxes, each in a crop of at most `side` tokens around it.
-
-        None is the whole image, stretched over SAM's canvas as it was in SAM's training.
-
-        Returns:
-            The crops as (N, 4) boxes, (N, 4, 4h, 4w) logits, and the (N, 4) IoUs that SAM expects.
-        """
-        lengths, points = maps[2].shape[:1:-1], prompts.unflatten(1, (-1, 2))
-        width, height = (min(length, side or length) for length in lengths)
-        size, extent = constant(lengths, prompts), constant((width, height), prompts)
-        corners = (points.mean(1) / STRIDE - extent / 2).round().clamp(min=0).minimum(size - extent)
-        crops = torch.cat([corners, corners + extent], 1)
-        # Every crop lies in the middle of SAM's canvas, so that all share their positions.
-        margin = ((CANVAS / STRIDE - extent) / 2).floor() if side else 0
-        stretch = 1 if side else CANVAS / STRIDE / extent
-        columns, rows = (torch.arange(length, device=size.device) for length in (width, height))
-        axes = torch.meshgrid(columns, rows, indexing="xy")
-        cells = torch.stack(axes, -1).flatten(0, 1) + margin + 0.5
-        places = self._positions(STRIDE * cells * stretch)
-        tokens = self._tokens((points + STRIDE * (margin - corners)[:, None]) * stretch)
-        fine, middle, coarse = (item[0].permute(1, 2, 0).to(self.dtype) for item in maps[:3])
-        coarse = coarse + self.weights["no_mask_embed.weight"] + self.weights["no_memory_embedding"]
-        parts, count = [], max((CPU_TOKENS if size.is_cpu else GPU_TOKENS) // len(places), 1)
-        layers = _by_token(fine, 2), _by_token(middle, 1), coarse
-        xs, ys = corners.long()[:, :, None, None].unbind(1)
-        sources = (ys + rows[:, None]) * coarse.shape[1] + xs + columns
-        for some, own in zip(tokens.split(count), sources.split(count), strict=True):
-            seen = [
-                x.flatten(0, 1).index_select(0, own.flatten()).unflatten(0, own.shape)
-                for x in layers
-            ]
-            parts.append(self._decode(some, places, *seen))
+    def __call__(self, maps: Sequence[Tensor], query: Query) -> tuple[Tensor, Tensor]:
+        """(N, 4, 4h, 4w) logits, and the (N, 4) IoUs that SAM expects."""
+        layers, parts = self.layers(maps), []
+        for inputs in query.chunks(CPU_TOKENS if maps[0].is_cpu else GPU_TOKENS):
+            tensors = {name: upload(item, maps[0]) for name, item in inputs.items()}
+            parts.append(self.answer(layers, **tensors))
         logits, ious = map(torch.cat, zip(*parts, strict=True))
-        return STRIDE * crops, logits, ious.float()
+        return logits, ious
 
-    def in_boxes(
-        self, maps: Sequence[Tensor], boxes: np.ndarray, whole_from: float = math.inf
-    ) -> Iterator[tuple[np.ndarray, Tensor, Tensor, Tensor]]:
-        """For each size of crop: the positions of the (N, 4) boxes that need it, and their answers.
+    def layers(self, maps: Sequence[Tensor]) -> list[Tensor]:
+        """The first three maps of one image, with a row for each token."""
+        fine, middle, coarse = (item[0].permute(1, 2, 0).to(self.dtype) for item in maps[:3])
+        coarse = coarse + self.weights["no_memory_embedding"]
+        return [item.flatten(0, 1) for item in (_by_token(fine, 2), _by_token(middle, 1), coarse)]
 
-        Args:
-            whole_from: A box of this longer side sees the whole image: better, but slower.
-        """
-        longer = sides(boxes).max(1)
-        sizes = np.searchsorted(CROPS[:-1], 1.3 * longer / STRIDE + 4)
-        sizes[longer >= whole_from] = len(CROPS)
-        for size in np.unique(sizes):
-            index = np.flatnonzero(sizes == size)
-            yield index, *self(maps, upload(boxes[index], maps[0]), (*CROPS, None)[size])
+    def answer(
+        self,
+        layers: Sequence[Tensor],
+        points: Tensor,
+        kinds: Tensor,
+        tokens: Tensor,
+        earlier: Tensor,
+        places: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """Decode one chunk of a `Query`."""
+        fine, middle, coarse = (item.index_select(0, tokens.flatten()) for item in layers)
+        coarse = coarse.view(*tokens.shape, -1) + self._earlier(earlier)
+        given = self._positions(points) + self.weights["point_embed.weight"][kinds]
+        names = "obj_score_token", "iou_token", "mask_tokens", "not_a_point_embed"
+        *outputs, end = (self.weights[f"{n}.weight"].expand(points.shape[0], -1, -1) for n in names)
+        prompt = torch.cat([*outputs, given, end], 1)
+        return self._decode(prompt, self._positions(places), fine, middle, coarse)
 
     def _positions(self, pixels: Tensor) -> Tensor:
         angles = 2 * math.pi * (2 * pixels / CANVAS - 1) @ self.waves
         return torch.cat([angles.sin(), angles.cos()], -1).to(self.dtype)
 
-    def _tokens(self, points: Tensor) -> Tensor:
-        kinds = self.weights["point_embed.weight"]
-        given = self._positions(points) + (kinds[1:2] if points.shape[1] == 1 else kinds[2:])
-        names = "obj_score_token", "iou_token", "mask_tokens", "not_a_point_embed"
-        *outputs, end = (self.weights[f"{n}.weight"].expand(len(points), -1, -1) for n in names)
-        return torch.cat([*outputs, given, end], 1)
+    def _earlier(self, logits: Tensor) -> Tensor:
+        """(N, h, w, C): what the tokens are told of the masks to correct."""
+        cells = logits.clamp(-MAX_LOGIT, MAX_LOGIT).to(self.dtype)[..., None]
+        for n in (1, 2):
+            weight = self.weights[f"mask_embed.conv{n}.weight"].flatten(1)
+            cells = cells.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).permute(0, 1, 3, 5, 2, 4)
+            cells = F.linear(cells.flatten(3), weight, self.weights[f"mask_embed.conv{n}.bias"])
+            cells = F.gelu(self._norm(f"mask_embed.layer_norm{n}", cells, 1e-6))
+        weight = self.weights["mask_embed.conv3.weight"].flatten(1)
+        cells = F.linear(cells, weight, self.weights["mask_embed.conv3.bias"])
+        is_given = logits.abs().amax((1, 2))[:, None, None, None] > 0
+        return torch.where(is_given, cells, self.weights["no_mask_embed.weight"])
 
     def _decode(
         self, prompt: Tensor, places: Tensor, fine: Tensor, middle: Tensor, coarse: Tensor
@@ -196,14 +182,6 @@ class Decoder:
     def _norm(self, name: str, tokens: Tensor, eps: float = 1e-5) -> Tensor:
         weight, bias = self.weights[f"{name}.weight"], self.weights[f"{name}.bias"]
         return F.layer_norm(tokens, weight.shape, weight, bias, eps)
-
-
-def single_masks(logits: Tensor, ious: Tensor) -> tuple[Tensor, Tensor]:
-    """Of each prompt's four answers the first, or the best other if that is unstable, as in SAM."""
-    inner, outer = ((logits[:, 0] > sign * STABILITY_LOGIT).sum((1, 2)) for sign in (1, -1))
-    chosen = torch.where(inner >= MIN_STABILITY * outer, 0, 1 + ious[:, 1:].argmax(1))
-    rows = torch.arange(len(chosen), device=chosen.device)
-    return logits[rows, chosen], ious[rows, chosen]
 
 
 def _by_token(cells: Tensor, halvings: int) -> Tensor:

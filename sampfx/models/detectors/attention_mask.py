@@ -128,9 +128,12 @@ class AttentionMask(ProposalStage, BaseDetector):
     def encode(self, images: Tensor, samples: SampleList | None = None) -> Encoding:
         with self.autocast(images):
             stages = self._stages(images, samples)
-            pyramid, head = self.neck(stages), self.outline_head
-            sharp = head.sharpened(pyramid) if head and self.test_cfg.refine else None
-            return Encoding(images, stages, pyramid, self.attend(pyramid), sharp)
+            pyramid = self.neck(stages)
+            return Encoding(images, stages, pyramid, self.attend(pyramid), self.sharpened(pyramid))
+
+    def sharpened(self, pyramid: Pyramid) -> Pyramid | None:
+        head = self.outline_head
+        return head.sharpened(pyramid) if head and self.test_cfg.refine else None
 
     def budget(self) -> Budget:
         return Budget.of(self.test_cfg, self.window_head.second_looks)

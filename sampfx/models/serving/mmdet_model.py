@@ -17,6 +17,7 @@ from sampfx.io.images import PathLike
 from sampfx.io.weights import read_weights
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.models.serving.fingerprint import model_fingerprint
+from sampfx.models.serving.prompting import EncodedView, promptable, sam_decoder
 from sampfx.models.serving.viewer import PipelineViewer
 from sampfx.models.wrappers.base import detector_config
 from sampfx.models.wrappers.trained_model import build_trained
@@ -72,6 +73,13 @@ class MmdetBackend(PipelineViewer):
             self.pipeline()
         except (KeyError, TypeError) as error:  # an unknown type, or an unknown field
             raise InputError(f"{file}: {error}") from error
+
+    @property
+    def has_decoder(self) -> bool:
+        return sam_decoder(promptable(self.model), self.device) is not None
+
+    def encode(self, prepared: dict[str, Any], size: Size) -> EncodedView:
+        return EncodedView(promptable(self.model), prepared, size)
 
     def cores(self) -> int:
         # Nothing says that other detectors may run on several threads.

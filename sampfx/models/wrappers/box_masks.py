@@ -1,10 +1,13 @@
 """Masks for another model's boxes."""
 
+from functools import partial
+
 import numpy as np
 from mmdet.utils import get_test_pipeline_cfg
 
-from sampfx.inference.prompts.checks import cut_to
-from sampfx.models.serving.prompting import EncodedPhoto
+from sampfx.inference.prompts.photo import EncodedPhoto
+from sampfx.inference.prompts.prompts import cut_to
+from sampfx.models.serving.prompting import EncodedView, promptable
 from sampfx.models.serving.viewer import PipelineViewer
 from sampfx.models.wrappers.trained_model import TrainedModel
 from sampfx.ops.boxes import sides
@@ -32,7 +35,7 @@ class BoxMasks(TrainedModel):
 
     def forward(self, rgb: np.ndarray, boxes: np.ndarray, scores: np.ndarray) -> CompactMasks:
         """A mask for each of (N, 4) xyxy boxes in an (H, W, 3) image; empty if it has no area."""
-        photo = EncodedPhoto(self.viewer, rgb)
+        photo = EncodedPhoto(self.viewer, partial(EncodedView, promptable(self.model)), rgb)
         # Many detectors give one box under several labels.
         boxes, which = np.unique(cut_to(boxes, photo.size), axis=0, return_inverse=True)
         sure = np.bincount(which, scores >= self.decoder_score, len(boxes)) > 0
@@ -41,5 +44,5 @@ class BoxMasks(TrainedModel):
         places = np.zeros(len(boxes), np.int64)
         for chosen, quickly in ((sound & sure, False), (sound & ~sure, True)):
             places[chosen] = len(masks) + np.arange(chosen.sum())
-            masks = CompactMasks.cat([masks, photo.outline(boxes[chosen], quickly)[0]])
+            masks = CompactMasks.cat([masks, photo.outline(boxes[chosen], quickly)])
         return masks[places[which]]

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 GPU_STACK := out/gpu-stack
 
-.PHONY: demo test lint wheel check-wheel gpu-check gpu-stack install clean
+.PHONY: demo test lint wheel check-wheel check-small-install gpu-check gpu-stack install clean
 
 demo: $(READY)
 	$(BIN)/sampfx propose -o out/demo --overwrite \
@@ -30,6 +30,9 @@ wheel: $(READY)
 check-wheel: wheel
 	$(BIN)/python .ci/check_wheel.py dist/sampfx-*.whl
 
+check-small-install: $(READY)
+	$(BIN)/python .ci/check_small_install.py
+
 # It installs nothing, and takes the host's Python where there is no .venv.
 gpu-check:
 	PYTHONPATH=.:$(GPU_STACK) $(or $(wildcard $(BIN)/python),$(PYTHON)) tools/gpu_check.py $(ARGS)
@@ -53,4 +56,4 @@ $(READY): pyproject.toml setup.py sampfx/upstream/startup.py
 	touch $@
 
 clean:
-	rm -rf build dist out/demo out/gpu-check
+	rm -rf build deploy/build dist out/demo out/gpu-check

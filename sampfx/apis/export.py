@@ -1,19 +1,21 @@
-"""Turn any generator's COCO results into mmdet proposals, COCO annotations or YOLO labels."""
+"""Turn any generator's COCO results into label maps, COCO or YOLO labels, or mmdet proposals."""
 
 import math
 from collections.abc import Sequence
 from pathlib import Path
 
 from sampfx.errors import InputError
+from sampfx.inference.proposals import check_selection
 from sampfx.io.images import PathLike
 from sampfx.io.ledger import RESULTS_NAME
 from sampfx.runs.export.catalogue import read_catalogue
 from sampfx.runs.export.coco import write_coco
 from sampfx.runs.export.job import ExportSummary, Job
+from sampfx.runs.export.label_maps import write_label_maps
 from sampfx.runs.export.proposal_file import write_proposal_file
 from sampfx.runs.export.yolo import HOLDOUT, write_yolo
 
-FORMATS = ("mmdet", "coco", "yolo")
+FORMATS = ("label-maps", "coco", "yolo", "mmdet")
 
 
 def export(
@@ -44,15 +46,14 @@ def export(
         overwrite: Replace existing files, which someone may have corrected by hand.
     """
     if format not in FORMATS:
-        raise InputError(f"a format is one of {', '.join(FORMATS)}; got {format!r}")
+        raise InputError(f"the format must be one of {', '.join(FORMATS)}; got {format!r}")
     if rle and format != "coco":
-        raise InputError(f"only the coco format has RLE; {format} has not")
-    if (top is not None and top < 1) or not 0 <= (max_overlap or 0) <= 1:
-        raise InputError(f"top is positive and max_overlap in [0, 1]; got {top} and {max_overlap}")
+        raise InputError(f"only the coco format has RLE: leave out --rle for {format}")
+    check_selection(top, max_overlap=max_overlap)  # another generator's scores may exceed 1
     if not math.isfinite(min_score or 0):
-        raise InputError(f"min_score is a finite number; got {min_score}")
+        raise InputError(f"min_score must be a finite number; got {min_score}")
     if not 0 < holdout < 1:
-        raise InputError(f"holdout lies between 0 and 1; got {holdout}")
+        raise InputError(f"holdout must lie between 0 and 1; got {holdout}")
     results, is_labels = Path(results), format != "mmdet"
     catalogue = read_catalogue(results, annotations, images, needs_sizes=is_labels)
     inputs = [results, results / RESULTS_NAME, catalogue.listing.path]
@@ -64,6 +65,8 @@ def export(
         return write_proposal_file(job, _file(out, "proposals.pkl"))
     if format == "coco":
         return write_coco(job, _file(out, "annotations.json"), rle)
+    if format == "label-maps":
+        return write_label_maps(job, Path(out))
     return write_yolo(job, Path(out), holdout)
 
 

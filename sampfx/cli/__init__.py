@@ -16,14 +16,14 @@ from sampfx import __version__
 from sampfx.errors import InputError
 
 COMMANDS = {
-    "propose": "propose objects in photographs",
+    "propose": "find and outline the objects in photographs; count and measure them",
     "adapt": "learn the objects that you want, and their classes, from a few annotated images",
-    "refine": "fit the masks of any results or annotations to their photographs",
+    "refine": "sharpen the masks of results or annotations, or make masks from their boxes",
     "evaluate": "score proposals against annotations",
     "analyze": "compare results in an HTML report",
     "explain": "draw a model's attention maps, and the refinement of one proposal",
     "windows": "count the windows that a model's attention keeps and prunes",
-    "export": "write results as mmdet proposals, COCO annotations or YOLO labels",
+    "export": "write results as label maps, COCO annotations, YOLO labels or mmdet proposals",
     "inspect": "show how annotated objects fall on the pyramid, and the settings that fit",
     "convert": "write label maps, masks, or labelme's or YOLO's labels as a COCO annotation file",
     "protocol": "write the thesis' training, validation and test sets from COCO's and LVIS' files",
@@ -40,12 +40,21 @@ _NO_OPENGL = (
     "pip install --no-deps --force-reinstall opencv-python-headless"
 )
 _NO_CACHE = "there is no place to keep the compiled kernels: set NUMBA_CACHE_DIR to a writable one"
+# The libraries that sampfx imports, and that the small install in deploy/ leaves out.
+FULL_INSTALL_ONLY = {"mmcv", "mmdet", "mmengine", "safetensors", "timm", "torch", "torchvision"}
+FULL_INSTALL_ONLY |= {"huggingface_hub", "jinja2", "lvis", "matplotlib", "scipy", "skimage"}
+_NOT_INSTALLED = (
+    "this needs the full install with torch and MMDetection, and {name} is missing here. Run "
+    "`pip install .` in a clone of sampfx, in an environment of its own. The small install runs "
+    "only ONNX models: pass `--model FILE.onnx`, which `sampfx deploy` writes"
+)
 
 
 def _run(arguments: list[str], owns_process: bool) -> int:
     warnings.filterwarnings("ignore", "pkg_resources is deprecated")  # mmengine's own import
     parser = argparse.ArgumentParser(
-        prog="sampfx", description="Class-agnostic object proposals and superpixels."
+        prog="sampfx",
+        description="Find and outline every object in a photograph, whatever its class.",
     )
     parser.add_argument("--version", action="version", version=f"sampfx {__version__}")
     parser.set_defaults(owns_process=owns_process)
@@ -76,9 +85,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:  # a full disk, a folder without write permission
         message, status = str(error), 1
     except ImportError as error:
-        if not str(error).startswith(("libGL", "libglib", "libgthread", "libxcb")):
+        if isinstance(error, ModuleNotFoundError) and error.name in FULL_INSTALL_ONLY:
+            message, status = _NOT_INSTALLED.format(name=error.name), 1
+        elif str(error).startswith(("libGL", "libglib", "libgthread", "libxcb")):
+            message, status = _NO_OPENGL.format(error=error), 1
+        else:
             raise
-        message, status = _NO_OPENGL.format(error=error), 1
     except RuntimeError as error:  # a container in which the home folder is read-only too
         if not str(error).startswith("cannot cache function"):
             raise

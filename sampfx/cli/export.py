@@ -9,34 +9,46 @@ from sampfx.cli.file_options import add_images_argument
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("results", metavar="RESULTS", help="COCO results, or the output folder of a run")
+    add("results", metavar="RESULTS", help="the output folder of a run, or a file of COCO results")
     add(
         "--format",
         required=True,
         choices=FORMATS,
-        help="proposals for mmdet's LoadProposals, COCO annotations, or YOLO segmentation labels",
+        help="label-maps: a TIFF for each photograph, in which each object has its number; "
+        "coco: an annotation file; yolo: a folder that Ultralytics trains on; "
+        "mmdet: a proposal file for LoadProposals",
     )
-    add("-o", "--out", type=Path, required=True, help="a folder, or a .pkl or .json file")
-    add("--annotations", metavar="FILE", help="take the images' names and sizes from this file")
+    add(
+        "-o",
+        "--out",
+        type=Path,
+        required=True,
+        help="the folder to write into; for coco also a .json file, and for mmdet a .pkl file",
+    )
+    add(
+        "--annotations",
+        metavar="FILE",
+        help="a COCO file that lists the images; results without a file_name need it",
+    )
     add_images_argument(parser)
-    add("--top", type=int, metavar="N", help="results per image")
-    add("--min-score", type=float, metavar="S", help="drop results that score less")
+    add("--top", type=int, metavar="N", help="keep only the best N results of each image")
+    add("--min-score", type=float, metavar="S", help="drop results whose score is below S")
     add(
         "--max-overlap",
         type=float,
         metavar="IOU",
-        help="drop a result whose mask IoU with a better one is higher",
+        help="drop a result if its mask has a higher IoU than this with a better one",
     )
-    add("--all", action="store_true", help="write labels of all results, however they overlap")
+    add("--all", action="store_true", help="export all results as labels, even if many overlap")
     add(
         "--holdout",
         type=float,
         default=HOLDOUT,
         metavar="SHARE",
-        help="yolo: the share of the images for validation (default: %(default)s)",
+        help="for yolo: the share of the images that is used for validation (default: %(default)s)",
     )
-    add("--rle", action="store_true", help="coco: write RLE instead of polygons")
-    add("--overwrite", action="store_true", help="replace labels or proposals that exist")
+    add("--rle", action="store_true", help="for coco: write exact masks as RLE, not as polygons")
+    add("--overwrite", action="store_true", help="replace files that exist, even edited ones")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -54,7 +66,8 @@ def run(args: argparse.Namespace) -> int:
         holdout=args.holdout,
         overwrite=args.overwrite,
     )
-    print(f"{summary.objects:,} results in {summary.images:,} images: {summary.path}")
+    images = f"{summary.images:,} image" + "s" * (summary.images != 1)
+    print(f"{summary.objects:,} results in {images}: {summary.path}")
     if not summary.has_photographs and not (args.out / "images").exists():
         print(f"The photographs were not found: pass --images, or link them at {args.out}/images")
     return 0

@@ -10,8 +10,8 @@ def add_overwrite_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--overwrite",
         action="store_true",
-        help="also replace the results for other inputs, files that were changed by hand, "
-        "and files that this command did not write",
+        help="replace what is in the output folder even if it holds results for other inputs, "
+        "was edited, or was not written by this command",
     )
 
 
@@ -20,7 +20,8 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--launcher",
         choices=["none", *LAUNCHERS],
-        help="share the images among the ranks of torchrun or srun (default: if there are several)",
+        help="divide the images among the processes that torchrun (pytorch) or srun (slurm) has "
+        "started; none works alone (default: detected)",
     )
 
 

@@ -9,13 +9,15 @@ import numpy as np
 from PIL import Image
 
 from sampfx.errors import InputError
+from sampfx.evaluation.measurements import measure_masks
 from sampfx.inference.objects.choice import choose_objects
 from sampfx.inference.objects.whole_objects import whole_objects
-from sampfx.io.images import ImageLike, as_rgb
+from sampfx.io.images import ImageLike, as_colours, as_rgb
+from sampfx.io.images.label_maps import paint_labels
 from sampfx.io.results.writing import to_records
 from sampfx.structures.frame import Size
 from sampfx.structures.masks import CompactMasks
-from sampfx.structures.patches import patches
+from sampfx.visualization.numbers import draw_numbered
 from sampfx.visualization.overlay import draw_masks, thumbnail_size
 
 
@@ -140,10 +142,30 @@ class Proposals:
 
     def label_map(self) -> np.ndarray:
         """(H, W) int32: n + 1 on mask n, and 0 elsewhere. A shared pixel goes to the first."""
-        labels = np.zeros((self.compact.height, self.compact.width), np.int32)
-        for number, (window, inside) in enumerate(patches(self.compact), 1):
-            labels[window][inside & (labels[window] == 0)] = number
-        return labels
+        return paint_labels(self.compact)
+
+    def measure(self, image: ImageLike, pixel_size: float | None = None) -> dict[str, np.ndarray]:
+        """Measure each mask, as scikit-image's `regionprops_table` does a label map.
+
+        Call it on the result of `objects` to get one row for each object.
+
+        Args:
+            image: The photograph in which the masks were found. Mean colours are in its own
+                values, so those of a 16-bit image can reach 65,535.
+            pixel_size: The side of one pixel, in a unit of your choice. Lengths and positions are
+                then in that unit, and areas in its square. By default they are in pixels.
+
+        Returns:
+            A dict of (N,) columns, which `pandas.DataFrame` takes as it is. `object` counts from
+            1, and is the mask's value in `label_map`. The other columns are `class`, `score`,
+            `area`, `centroid_x`, `centroid_y`, `bbox_left`, `bbox_top`, `bbox_right`,
+            `bbox_bottom`, `axis_major_length`, `axis_minor_length`, `equivalent_diameter`,
+            `perimeter`, `mean_red`, `mean_green`, `mean_blue` and `touches_edge`.
+        """
+        colours = self._of_photograph(as_colours(image), "measure")
+        measures = measure_masks(self.compact, colours, 1 if pixel_size is None else pixel_size)
+        numbers = np.arange(1, len(self) + 1)
+        return {"object": numbers, "class": self._names(), "score": self.scores.copy(), **measures}
 
     def to_supervision(self) -> Any:
         """As `supervision.Detections`, with dense masks. Without classes, each `class_id` is 0."""
@@ -157,7 +179,7 @@ class Proposals:
             mask=self.masks,
             confidence=self.scores.copy(),
             class_id=labels.copy(),
-            data={"class_name": np.array(self.classes or ["object"])[labels]},
+            data={"class_name": self._names()},
         )
 
     def to_coco(self, image_id: int | str = 0, file_name: str = "") -> list[dict[str, Any]]:
@@ -169,16 +191,19 @@ class Proposals:
                 record["category_name"] = self.classes[label]
         return records
 
-    def draw(self, image: ImageLike, every: bool = False) -> np.ndarray:
-        """Fill and outline all objects, or `every` proposal, on their photograph.
+    def draw(self, image: ImageLike, every: bool = False, numbers: bool = False) -> np.ndarray:
+        """Fill and outline the objects on their photograph.
+
+        Args:
+            every: Draw every mask, and not only those that `objects` chooses.
+            numbers: Write each object's number on it, as in `measure` and `label_map`.
 
         Returns:
-            RGB uint8, reduced if the photograph is large.
+            RGB uint8, at most 1,600 pixels long. With `numbers` it is larger if they need the room.
         """
-        rgb = as_rgb(image)
-        if rgb.shape[:2] != (self.compact.height, self.compact.width):
-            raise InputError(f"cannot draw {self} on an image of {rgb.shape[1]}x{rgb.shape[0]}")
-        return draw_masks(rgb, self.compact if every else self._shown())
+        rgb = self._of_photograph(as_rgb(image), "draw")
+        masks = self.compact if every else self._shown()
+        return draw_numbered(rgb, masks) if numbers else draw_masks(rgb, masks)
 
     def _repr_png_(self) -> bytes:
         """What a notebook shows. Without a `preview`, the ground is grey."""
@@ -189,6 +214,18 @@ class Proposals:
 
     def _shown(self) -> CompactMasks:
         return (self if self.threshold == 0 else self.objects()).compact
+
+    def _names(self) -> np.ndarray:
+        """(N,) the name of each mask's class."""
+        if self.labels is None or not self.classes:
+            return np.full(len(self), "object")
+        return np.array(self.classes)[self.labels]
+
+    def _of_photograph(self, pixels: np.ndarray, action: str) -> np.ndarray:
+        if pixels.shape[:2] != self.size:
+            size = f"{pixels.shape[1]}x{pixels.shape[0]}"
+            raise InputError(f"cannot {action} {self} on an image of {size}")
+        return pixels
 
 
 def check_selection(

@@ -15,9 +15,13 @@ def write_csv(path: PathLike, header: Sequence[str], rows: Iterable[Sequence[obj
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
+    return csv_rows([header]) + csv_rows(rows)
+
+
+def csv_rows(rows: Iterable[Sequence[object]]) -> bytes:
     """UTF-8. None and NaN are empty; text that could pass for a formula gets a leading '."""
     text = io.StringIO()
-    csv.writer(text).writerows([_cell(value) for value in row] for row in (header, *rows))
+    csv.writer(text).writerows([_cell(value) for value in row] for row in rows)
     return text.getvalue().encode(errors="backslashreplace")
 
 

@@ -17,6 +17,7 @@ from sampfx.io.ledger import PICTURES_FOLDER
 from sampfx.io.versions import file_state
 from sampfx.ops.threads import map_ahead
 from sampfx.runs.memory import within_memory
+from sampfx.runs.object_tables import OBJECTS_NAME, object_rows, object_table, rows_file
 from sampfx.runs.proposal_cache import cache_file, encode_fields, read_fields
 from sampfx.runs.run import RunOptions, RunSummary
 from sampfx.runs.sharded_run import MAX_IMAGES_WITHOUT_SHARDS, Further, ShardedRun
@@ -62,6 +63,7 @@ def propose_files(
     inputs: Sequence[PathLike] = (),
     choice: ChoiceLike | None = None,
     batch_size: int | None = None,
+    pixel_size: float = 1.0,
 ) -> RunSummary | None:
     """Write `proposals.json`, and a picture of each photograph.
 
@@ -71,6 +73,9 @@ def propose_files(
 
     With a `choice`, the proposals before it are stored, for a later run with another one. A long
     run stores them only if it chooses objects, since they would double its size.
+
+    A choice of objects is also numbered in the pictures, and measured in `objects.csv`, in the unit
+    of `pixel_size`.
     """
     fingerprint, out = proposer.fingerprint(), options.out
     model_keys = [digest(fingerprint, source, file_state(source.path)) for source in sources]
@@ -80,6 +85,11 @@ def propose_files(
     # The whole name, so that a.jpg and a.png each have their own.
     files = [out / PICTURES_FOLDER / f"{item.output_name}.jpg" for item in sources if pictures]
     every = choice is not None and choice.shows_all
+    measures = choice is not None and choice.objects
+    tables = [rows_file(out, key, pixel_size) for key in keys if measures]
+    if measures:
+        joined = partial(object_table, dict(zip(sources, tables, strict=True)))
+        further = {**(further or {}), OBJECTS_NAME: joined}
 
     under_way: dict[int, _Work] = {}
 
@@ -119,15 +129,21 @@ def propose_files(
                         file.write(encode_fields(work.value))
                 chosen = choice(work.value) if choice else work.value
                 records = chosen.to_coco(source.image_id, source.file_name)
-                drawn = Image.fromarray(chosen.draw(work.rgb, every)) if pictures else None
+                drawn = chosen.draw(work.rgb, every, measures) if pictures else None
+                rows = (
+                    object_rows(source, _measure(chosen, source, pixel_size)) if measures else b""
+                )
         except ImageError as error:
             return run.fail(n, error)
         run.write(n, records)
+        if measures:
+            with run.create(n, tables[n]) as file:
+                file.write(rows)
         if drawn is not None:
             with run.create(n, files[n]) as file:
-                drawn.save(file, "JPEG", quality=90, subsampling=0)
+                Image.fromarray(drawn).save(file, "JPEG", quality=90, subsampling=0)
 
-    run = ShardedRun(options, "propose", sources, keys, files, further, inputs, cached=cached)
+    run = ShardedRun(options, "propose", sources, keys, files, further, inputs, (), cached, tables)
 
     def loads() -> Iterator[Callable[[], Any]]:  # `todo` is known once the run has begun
         yield from (partial(read, position) for position in run.todo)
@@ -136,3 +152,11 @@ def propose_files(
     with run, closing(outcomes):
         deque(map_ahead(write, map(receive, run.todo, outcomes)), maxlen=0)
         return run.finish()
+
+
+def _measure(objects: Any, source: Source, pixel_size: float) -> dict[str, np.ndarray]:
+    """From the file, since the model's RGB has lost the values of a 16-bit image."""
+    try:
+        return objects.measure(source.path, pixel_size)
+    except InputError as error:  # the file has changed since it was read
+        raise ImageError(str(error)) from None

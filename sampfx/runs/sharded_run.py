@@ -13,12 +13,16 @@ from sampfx.io.results.shards import encode_index, index_file, join_shards, shar
 from sampfx.io.results.writing import encode_records, join_lists
 from sampfx.runs.run import Run, RunOptions, RunSummary
 from sampfx.runs.sources import Source, folders_of
+from sampfx.runs.without_results import LIST_NAME, encode_list
 
 # Reading one file needs memory for a list of its records, so longer runs keep their shards.
 MAX_IMAGES_WITHOUT_SHARDS = 1000
+_NO_RECORDS = len(b"[]\n")
 
-# Files beside the results, by name. Each function gives the content once the results are joined.
-Further = Mapping[str, Callable[[RunSummary], bytes]]
+# Gives a file's content, piece by piece, once the results are joined.
+Content = Callable[[RunSummary], Iterable[bytes]]
+# Files beside the results, by name.
+Further = Mapping[str, Content]
 
 
 class ShardedRun(Run):
@@ -31,6 +35,8 @@ class ShardedRun(Run):
         keys: One for each source, which changes whenever its records would.
         pictures: None, or a file for each source, which the caller is to `create`.
         cached: Files of the folder's hidden cache that are kept, if they are there.
+        parts: None, or a file for each source, which the caller is to `create`. Like a shard, it is
+            named by its key and lasts as long as the shards do.
     """
 
     def __init__(
@@ -44,12 +50,16 @@ class ShardedRun(Run):
         inputs: Iterable[PathLike] = (),
         origins: Sequence[Path] = (),
         cached: Collection[Path] = (),
+        parts: Sequence[Path] = (),
     ) -> None:
         out = options.out
         self.results, self.index, self.cached = out / RESULTS_NAME, index_file(out), cached
         self.further = {out / name: content for name, content in (further or {}).items()}
         self.shards = [shard_file(out, key) for key in keys]
         outputs = [{shard: ""} for shard in self.shards]  # its name is its key
+        self.parts = parts
+        for n, part in enumerate(parts):
+            outputs[n][part] = ""
         for n, picture in enumerate(pictures):
             outputs[n][picture] = keys[n]
         files = self.results, self.index, *self.further
@@ -66,9 +76,10 @@ class ShardedRun(Run):
         summary = replace(summary, results=self.results)
         subjects = [*self.origins, *(source.path for source in summary.done)]
         self._write_index()
+        key = file_digest(self.index)
         with self.folder.create(
             self.results,
-            file_digest(self.index),
+            key,
             subjects,
             lacks=[os.fsencode(self.sources[n].file_name) for n in self.failures],
             photographs=[*map(os.fsencode, folders_of(self.sources))],
@@ -76,11 +87,15 @@ class ShardedRun(Run):
             join_shards([self.shards[n] for n in done], file)
         for path, content in self.further.items():
             with self.folder.create(path, subjects=subjects) as file:
-                file.write(content(summary))
+                file.writelines(content(summary))
         kept = {self.results, self.index, *self.further, *self.cached}
+        if empty := [self.sources[n] for n in done if self.shards[n].stat().st_size == _NO_RECORDS]:
+            kept.add(path := self.options.out / LIST_NAME)
+            with self.folder.create(path, key) as file:
+                file.write(encode_list(empty))
         kept.update(path for n in done for path in self.outputs[n])
         if not self.failures and len(done) <= MAX_IMAGES_WITHOUT_SHARDS:
-            kept -= {self.index, *self.shards}
+            kept -= {self.index, *self.shards, *self.parts}
         self.folder.finish(kept)
         return summary
 

@@ -37,9 +37,18 @@ def draw_masks(image: np.ndarray, masks: CompactMasks) -> np.ndarray:
         RGB uint8, reduced to a longer side of `LONGEST_SIDE` if the photograph is larger.
     """
     image = thumbnail(image, LONGEST_SIDE)
-    masks = masks.resize(image.shape[0], image.shape[1])
+    size = image.shape[0], image.shape[1]
+    return paint_masks(image, masks.resize(*size), outline_width(size))
+
+
+def outline_width(size: tuple[int, int]) -> int:
+    """In pixels, for a picture of this height and width."""
+    return max(1, round(max(size) / 400))
+
+
+def paint_masks(image: np.ndarray, masks: CompactMasks, thickness: int) -> np.ndarray:
+    """As `draw_masks`, on a copy of the image at its own size."""
     picture = image.copy()
-    thickness = max(1, round(max(image.shape[:2]) / 400))
     areas = masks.areas
     order = np.argsort(-areas, kind="stable")[: np.count_nonzero(areas)]
     for index, (box, inside) in zip(order, patches(masks[order], margin=1), strict=True):

@@ -8,6 +8,7 @@ from PIL import Image
 
 import sampfx
 from sampfx.errors import InputError
+from sampfx.evaluation.measurements import COLUMNS
 from sampfx.inference.proposals import Proposals
 from sampfx.structures.masks import CompactMasks
 
@@ -29,6 +30,24 @@ def test_a_models_own_threshold_takes_the_place_of_the_automatic_rule():
     assert objects.boxes.tolist() == [BOXES[0], [30, 10, 48, 30]]
     assert objects.masks.sum(0).max() == 1
     assert len(proposals_of(BOXES, scores, threshold=0.95).objects()) == 0
+
+
+def test_each_mask_is_measured_with_its_number_and_class_on_its_own_photograph():
+    found = proposals_of(BOXES[2:], [0.5, 0.25], labels=np.array([1, 0]), classes=("a", "b"))
+    table = found.measure(Image.new("RGBA", (120, 100), (1, 2, 3, 9)), pixel_size=2)
+    assert tuple(table) == COLUMNS and all(
+        len(x) == 0 for x in found[:0].measure(found.masks[0]).values()
+    )
+    names = "object", "class", "score", "area", "mean_blue"
+    assert [table[n].tolist() for n in names] == [
+        [1, 2],
+        ["b", "a"],
+        [0.5, 0.25],
+        [1600, 400],
+        [3, 3],
+    ]
+    with pytest.raises(InputError, match="cannot measure .* on an image of 100x120"):
+        found.measure(np.zeros((120, 100), np.uint8))
 
 
 @pytest.mark.parametrize("options", [{"top": -1}, {"max_overlap": 30}, {"min_score": 50}])

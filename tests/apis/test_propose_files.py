@@ -1,5 +1,6 @@
 """Whole runs, through `sampfx propose`."""
 
+import csv
 import errno
 import json
 import os
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 import torch
 from PIL import Image
 
@@ -147,7 +149,7 @@ def test_another_choice_gives_what_a_new_run_would_without_the_model(propose, ph
     assert records(out) == records(fresh) != first
     assert (out / "overlays/a.png.jpg").read_bytes() == (fresh / "overlays/a.png.jpg").read_bytes()
     assert propose(photos) == (0, 0) and records(out) == first
-    assert not (out / "counts.csv").exists()
+    assert not (out / "counts.csv").exists() and not (out / "objects.csv").exists()
 
 
 def test_stored_proposals_that_are_damaged_or_stale_are_replaced(propose, photos, out):
@@ -180,12 +182,69 @@ def test_each_class_has_a_column_of_counts(propose, photos, out, monkeypatch):
             "file_name,count,count of fig,count of =date,count of count",
             "a.png,3,2,1,0",
         ]
+        assert [row["class"] for row in table(out)] == ["'=date", "fig", "fig"]
+
+
+def table(out):
+    with (out / "objects.csv").open(encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def test_the_table_and_the_label_maps_agree_on_every_photograph(propose, photos, out):
+    Image.new("RGB", (40, 30)).save(photos / "empty.png")
+    shutil.copy(photos / "a.png", photos / "=1+1.png")
+    assert propose(photos, "--objects", "--pixel-size", 0.5, "--min-score", 0.1)[0] == 0
+    assert main(["export", str(out), "--format", "label-maps", "-o", str(out / "maps")]) == 0
+
+    rows = table(out)
+    assert [row["file_name"] for row in rows[::3]] == ["'=1+1.png", *NAMES]
+    labels = tifffile.imread(out / "maps/c/a_masks.tif")
+    for row, red in zip(rows[-3:], (255, 204, 153), strict=True):
+        ys, xs = np.nonzero(labels == int(row["object"]))
+        measured = [float(row[name]) for name in ("area", "centroid_x", "centroid_y", "mean_red")]
+        assert measured == pytest.approx([len(xs) / 4, xs.mean() / 2, ys.mean() / 2, red], 0.01)
+    assert tifffile.imread(out / "maps/empty_masks.tif").tolist() == [[0] * 40] * 30
+
+
+def test_a_run_without_any_object_has_a_header_and_empty_labels(propose, photos, out, caplog):
+    assert propose(photos / "b", photos / "c", "--objects", "--min-area", 4000)[0] == 0
+    assert (out / "objects.csv").read_text().startswith("file_name,object,") and not table(out)
+    (photos / "c/a.png").unlink()
+    assert main(["export", str(out), "--format", "coco", "-o", str(out)]) == 0
+    (image,) = json.loads((out / "annotations.json").read_text())["images"]
+    assert (image["file_name"], image["width"]) == ("b/a.png", 80) and "left out 1" in caplog.text
+
+
+@pytest.mark.parametrize("kept_shards", [1000, 1])
+def test_a_new_pixel_size_holds_for_every_row_of_a_resumed_run(
+    propose, photos, out, monkeypatch, kept_shards
+):
+    monkeypatch.setattr(sharded_run, "MAX_IMAGES_WITHOUT_SHARDS", kept_shards)
+    assert propose(photos, "--objects", "--pixel-size", 3, interrupt_after=3) == (130, 3)
+    assert propose(photos, "--objects") == (0, 2)
+    propose(photos, "--objects", "-o", fresh := out.with_name("fresh"))
+    assert table(out) == table(fresh)
+    assert propose(photos, "--objects", "--pixel-size", 2) == (0, 0)
+    assert [float(x["area"]) for x in table(out)] == [4 * float(x["area"]) for x in table(fresh)]
+    assert len([*out.glob("shards/*.csv")]) == (5 if kept_shards == 1 else 0)
+
+
+def test_colours_are_the_files_own_and_places_those_of_the_upright_image(propose, photos, out):
+    grey, exif = np.zeros((80, 60), np.uint16), Image.Exif()
+    grey[10:40, 20:40], exif[274] = 804, 6  # a quarter turn to the right
+    Image.fromarray(grey).save(photos / "deep.png", exif=exif)
+    assert propose(photos / "deep.png", "--objects", "--min-score", 0.1)[0] == 0
+    (row,) = table(out)
+    names = "bbox_left", "bbox_top", "bbox_right", "bbox_bottom", "mean_red", "mean_blue"
+    assert [row[name] for name in names] == ["40", "20", "70", "40", "804", "804"]
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         (["--min-area", 9], "need --objects"),
+        (["--pixel-size", 2], "needs --objects"),
+        (["--objects", "--pixel-size", 0], "pixel size must be a number above 0"),
         (["--objects", "--min-area", 9, "--max-area", 8], "no mask has an area from 9 to 8"),
         (["--objects", "--max-area", "nan"], "no mask has an area"),
         (["--objects", "--max-overlap", 0.3], "share no pixels"),
@@ -456,7 +515,7 @@ def test_a_run_that_the_first_release_left_goes_on(propose, photos, out):
 
 def test_a_further_file_is_owned_like_the_results(model_files, photos, out):
     def count(summary):
-        return f"{len(summary.done)} in {summary.results.name}".encode()
+        yield f"{len(summary.done)} in {summary.results.name}".encode()
 
     run = partial(propose_files, Proposer(*model_files), sources_in([photos]), RunOptions(out))
     run(further={"counts.csv": count})

@@ -38,6 +38,7 @@ def test_the_chosen_command_gets_its_arguments_and_sets_the_status(run_command):
         (OSError(errno.ENOSPC, "No space left on device", "out.json"), 1, "out.json"),
         (ImportError("libGL.so.1: cannot open shared object file"), 1, "opencv-python-headless"),
         (RuntimeError("cannot cache function 'nms': no locator available"), 1, "NUMBA_CACHE_DIR"),
+        (ModuleNotFoundError("No module named 'torch'", name="torch"), 1, "the full install"),
         (KeyboardInterrupt(), 130, "interrupted"),
     ],
 )

@@ -175,7 +175,7 @@ CORRUPT = {"segmentation": {"size": [20, 40], "counts": [1]}}
 @pytest.mark.parametrize(
     ("results", "options", "named"),
     [
-        ([records(), records(8, "a.jpg")], "yolo", "both a.png and a.jpg"),
+        ([records(), records(8, "a.jpg")], "yolo", "a.png and a.jpg would both"),
         ([records(1, "x/in/a.png"), records(2, "y/in/a.png")], "mmdet", "in/a.png"),
         ([records()], "mmdet", "name their folder"),
         ([records(name="")], "coco", "--annotations"),

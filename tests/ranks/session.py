@@ -77,6 +77,8 @@ if RANK == 0:
     propose("begun alone", "photos", "-o", "out", *alone, stop_after=1)
 propose("with a bad file", "photos", "-o", "out")
 propose("one photograph", "photos/0.png", "-o", "single")
+MEASURE = "--objects", "--min-score", "0", "--pixel-size", "0.5"
+propose("measured", "photos", "-o", "measured", *MEASURE)
 propose("other options", "photos", "-o", "mixed", "--min-score", f"0.{RANK}")
 
 train("ours")
@@ -92,6 +94,7 @@ if RANK == 1:
     sys.exit()
 propose("abandoned", "photos", "-o", "abandoned")
 torch.distributed.destroy_process_group()
+propose("measured alone", "photos", "-o", "measured alone", *MEASURE, *alone)
 shutil.copy("photos/0.png", "photos/bad.png")
 propose("ended alone", "photos", "-o", "out", *alone)
 propose("all alone", "photos", "-o", "alone", *alone)

@@ -90,6 +90,11 @@ def test_propose_goes_on_with_any_number_of_ranks_and_past_a_bad_file(folder, ra
     assert len({item["image_id"] for item in results(folder, "out")}) == 6
 
 
+def test_two_ranks_write_the_table_of_objects_that_one_writes(folder, ranks):
+    both, one = ((folder / n / "objects.csv").read_text() for n in ("measured", "measured alone"))
+    assert both == one and both.count(".png,1,") == 5 and ranks[1]["measured"][1]
+
+
 def test_a_rank_may_have_no_photograph(folder, ranks):
     assert [rank["one photograph"] for rank in ranks] == [[0, ["0"]], [0, []]]
     assert results(folder, "single") == results(folder, "alone")[:5]

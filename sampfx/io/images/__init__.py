@@ -3,7 +3,7 @@
 import io
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any, Protocol
 
@@ -12,7 +12,7 @@ from PIL import Image, UnidentifiedImageError
 
 from sampfx.errors import InputError
 from sampfx.io.images.decoding import FORMATS, decode_file, decode_picture
-from sampfx.io.images.pixels import to_rgb
+from sampfx.io.images.pixels import to_colours, to_rgb
 from sampfx.io.limits import MAX_IMAGE_GB, MAX_PIXELS, check_byte_count, open_within
 
 
@@ -78,19 +78,32 @@ def as_rgb(image: ImageLike) -> np.ndarray:
             alpha, RGB or RGBA channels, and holds bool, integers or floats in [0, 1]. One that is
             right already is not copied. A tensor may also be (C, H, W) or (1, C, H, W).
     """
+    return _converted(image, to_rgb)
+
+
+def as_colours(image: ImageLike) -> np.ndarray:
+    """The upright (H, W, 3) or (H, W, 1) values of any image, with their own type and range.
+
+    `as_rgb` stretches the contrast of a 16-bit image, so its values would be no measurements.
+    """
+    return _converted(image, to_colours)
+
+
+def _converted(image: ImageLike, convert: Callable[..., np.ndarray]) -> np.ndarray:
     if isinstance(image, str | os.PathLike):
-        return read_image(image)
+        with naming_errors(image):
+            return convert(read_samples(image), any_range=True)
     if isinstance(image, Image.Image):
         with naming_errors(getattr(image, "filename", None) or "the PIL image"):  # it decodes now
-            return to_rgb(decode_picture(image), any_range=True)
+            return convert(decode_picture(image), any_range=True)
     if isinstance(image, bytes | bytearray | memoryview) or hasattr(image, "read"):
         with naming_errors(getattr(image, "name", None) or "the encoded image"):
-            return to_rgb(decode_file(io.BytesIO(_content(image))), any_range=True)
+            return convert(decode_file(io.BytesIO(_content(image))), any_range=True)
     # Whoever has a tensor has imported torch.
     if (torch := sys.modules.get("torch")) and isinstance(image, torch.Tensor):
         image = _channels_last(image)
     if isinstance(image, np.ndarray):
-        return to_rgb(image)
+        return convert(image)
     raise InputError(
         "an image is a path, bytes, a binary file, a PIL image, an array or a tensor; "
         f"got {type(image).__name__}"

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
+import tifffile
 from PIL import Image
 from PIL.ExifTags import Base as Tag
 from PIL.PngImagePlugin import PngImageFile
@@ -18,6 +19,8 @@ from sampfx.io.images.decoding import decode_tiff
 from sampfx.io.images.label_colours import OPAQUE_BLACK, as_labels, ground_pixels
 from sampfx.io.ledger import check_finished
 from sampfx.io.limits import MAX_LABEL_MAP_GB, check_size, open_within
+from sampfx.structures.masks import CompactMasks
+from sampfx.structures.patches import patches
 
 SUFFIXES = (".png", ".csv", ".mat", ".tif", ".tiff")
 PNG_LABELS = 2**16
@@ -74,6 +77,21 @@ def write_label_map(labels: np.ndarray, path: PathLike, create: Create = atomic_
         raise InputError(f"{path}: a 16-bit PNG holds labels from 0 to {PNG_LABELS - 1}")
     with create(Path(path)) as file:
         Image.fromarray(labels.astype(np.uint16)).save(file, "PNG", compress_level=3)
+
+
+def write_instance_map(labels: np.ndarray, file: BinaryIO) -> None:
+    """Write an (H, W) map of objects as a TIFF of 16 bits, or of 32 if its labels need them."""
+    stored = labels.astype(np.uint16 if labels.max() < PNG_LABELS else np.uint32)
+    # ImageJ reads deflate, but no tiles.
+    tifffile.imwrite(file, stored, photometric="minisblack", compression="zlib", metadata=None)
+
+
+def paint_labels(masks: CompactMasks) -> np.ndarray:
+    """(H, W) int32: n + 1 on mask n, and 0 elsewhere. A shared pixel goes to the first."""
+    labels = np.zeros((masks.height, masks.width), np.int32)
+    for number, (window, inside) in enumerate(patches(masks), 1):
+        labels[window][inside & (labels[window] == 0)] = number
+    return labels
 
 
 def find_map(folder: PathLike, image: PathLike, suffixes: tuple[str, ...] = SUFFIXES) -> Path:

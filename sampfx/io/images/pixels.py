@@ -39,6 +39,12 @@ def to_rgb(samples: np.ndarray, any_range: bool = False) -> np.ndarray:
     return np.require(colours, np.uint8, ["C_CONTIGUOUS", "WRITEABLE"])
 
 
+def to_colours(samples: np.ndarray, any_range: bool = True) -> np.ndarray:
+    """Return the (H, W, 3) or (H, W, 1) samples without alpha, and otherwise as they are."""
+    samples = _checked(samples, any_range)
+    return samples[..., : 3 if samples.shape[2] >= 3 else 1]
+
+
 def _checked(samples: np.ndarray, any_range: bool) -> np.ndarray:
     received = f"got {samples.dtype} of shape {samples.shape}"
     if samples.ndim == 2:

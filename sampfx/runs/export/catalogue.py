@@ -1,7 +1,9 @@
 """What an export lists beside the results: the images, their files, and the classes."""
 
 import logging
+import os
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,13 +16,16 @@ from sampfx.io.annotations import (
     read_annotations,
 )
 from sampfx.io.annotations.image_folders import locate_images, with_sizes
-from sampfx.io.images import PathLike
+from sampfx.io.images import PathLike, read_image
 from sampfx.io.ledger import ORIGINAL_NAME, RESULTS_NAME
 from sampfx.io.limits import check_size
 from sampfx.io.naming import some_of
 from sampfx.io.results import ImageResults, Rle, find_origin, read_results
+from sampfx.runs.without_results import images_without_results
 
 logger = logging.getLogger(__name__)
+
+_LIST_IMAGES = "pass --annotations with the COCO file that lists the images"
 
 
 @dataclass(frozen=True)
@@ -74,16 +79,15 @@ def read_catalogue(
     original = (results if results.is_dir() else results.parent) / ORIGINAL_NAME
     if refined and (results.is_dir() or results.name == RESULTS_NAME) and original.is_file():
         annotations = original
+    run_folders = origin.photographs if all(map(Path.is_dir, origin.photographs)) else ()
     if annotations:
         listing = read_annotations(annotations, shapes="none")
-    elif own:
-        listing, refined = Annotations(results, _own_images(own), {}), set()
+    else:
+        listing, refined = _own_listing(results, own, folders or run_folders), set()
         if origin.lacks:
             logger.warning(
                 "%s: left out what its run could not do: %s", results, some_of(origin.lacks)
             )
-    else:
-        raise InputError(f"{results} has no results; --annotations would list the images")
 
     # A name in the results wins: the listing may use its id for another class.
     named = {as_id(key): name for key, name in listing.categories.items()} | names
@@ -91,7 +95,6 @@ def read_catalogue(
     if not names and used <= {1} and (origin.is_ours or 1 not in named):
         categories = _class_of_proposals(listing, named)
     categories = dict(sorted(categories.items(), key=lambda p: (isinstance(p[0], str), p[0])))
-    run_folders = origin.photographs if all(map(Path.is_dir, origin.photographs)) else ()
     catalogue = Catalogue(replace(listing, categories=categories), folders, run_folders, refined)
     return _with_sizes(catalogue, states_sizes) if needs_sizes else catalogue
 
@@ -102,13 +105,22 @@ def as_id(category: float | str | None) -> Id:
     return int(text) if text.isdecimal() else text
 
 
+def relative_names(images: Sequence[AnnotatedImage]) -> list[str]:
+    """File names that stay within a folder, though the stated ones are absolute or lead upwards."""
+    names = [os.path.normpath(image.file_name) for image in images]
+    if any(os.path.isabs(name) or ".." in Path(name).parts for name in names):
+        base = os.path.commonpath([os.path.dirname(os.path.abspath(name)) for name in names])
+        names = [os.path.relpath(name, base) for name in names]
+    return names
+
+
 def check_distinct(names: Sequence[str], listing: Annotations) -> None:
     """Refuse two images that a format gives one name."""
     by_name: dict[str, AnnotatedImage] = {}
     for name, image in zip(names, listing.images, strict=True):
         if (other := by_name.setdefault(name, image)) is not image:
             both = f"{other.file_name} and {image.file_name}"
-            raise InputError(f"{listing.path}: this format calls both {both} {name}; rename one")
+            raise InputError(f"{listing.path}: {both} would both be called {name}; rename one")
 
 
 def _class_of_proposals(listing: Annotations, named: dict[Id, str]) -> dict[Id, str]:
@@ -132,18 +144,34 @@ def _with_sizes(catalogue: Catalogue, results_state_sizes: bool) -> Catalogue:
     return replace(catalogue, listing=with_sizes(catalogue.listing, paths))
 
 
-def _own_images(results: list[ImageResults]) -> list[AnnotatedImage]:
-    images = [*map(_own_image, results)]
+def _own_listing(
+    results: Path, own: list[ImageResults], folders: Sequence[PathLike]
+) -> Annotations:
+    """The images that the results name, and then those in which their run found nothing."""
+    images = [*map(_own_image, own)]
+    names = {image.file_name for image in images}  # someone may have added results by hand
+    if empty := [item for item in images_without_results(results) if item.file_name not in names]:
+        count = len(images)
+        with suppress(ImagesNotFoundError):  # only their files tell their sizes
+            paths = locate_images(Annotations(results, [*images, *empty], {}), folders)[count:]
+            for image, path in zip(empty, paths, strict=True):
+                with suppress(InputError):
+                    images.append(image.of_size(*read_image(path).shape[:2]))
+        if lost := count + len(empty) - len(images):
+            message = "%s: left out %d images without results, whose files cannot be read"
+            logger.warning(message, results, lost)
+    if not images:
+        raise InputError(f"{results} has no results. To list its images, pass --annotations")
     if len({image.id for image in images}) < len(images):  # the results of several runs
-        return [replace(image, id=number) for number, image in enumerate(images, 1)]
-    return images
+        images = [replace(image, id=number) for number, image in enumerate(images, 1)]
+    return Annotations(results, images, {})
 
 
 def _own_image(result: ImageResults) -> AnnotatedImage:
     """The image as its first result describes it. Without an RLE, its size is 0x0."""
     first, key = result.records[0], result.image_id
     if not first.file_name:
-        raise InputError(f"{result.path}: image {key!r} has no `file_name`; pass --annotations")
+        raise InputError(f"{result.path}: image {key!r} has no `file_name`; {_LIST_IMAGES}")
     height = width = 0
     if isinstance(rle := first.segmentation, Rle):
         height, width = int(rle.size.height), int(rle.size.width)

@@ -1,18 +1,25 @@
 """A COCO annotation file: a new one, or the one whose outlines were refined."""
 
 import json
+from collections import Counter
+from collections.abc import Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sampfx.errors import InputError
 from sampfx.evaluation.matches import ImageProposals
 from sampfx.io.annotations import AnnotatedImage, load_annotation_file
+from sampfx.io.annotations.fields import read_box, read_rle
+from sampfx.io.annotations.outlines import read_polygons, to_rle
 from sampfx.io.annotations.writing import coco_annotations
 from sampfx.io.atomic import atomic_file
 from sampfx.runs.export.catalogue import as_id
 from sampfx.runs.export.job import ExportSummary, Job
 from sampfx.runs.output_folder import claim_file
+from sampfx.structures.masks import CompactMasks
 
 
 def write_coco(job: Job, path: Path, rle: bool) -> ExportSummary:
@@ -43,28 +50,57 @@ def _write_new(job: Job, path: Path, rle: bool) -> ExportSummary:
 
 
 def _write_refined(job: Job, path: Path, rle: bool) -> ExportSummary:
-    """Change only `segmentation`, `bbox` and `area`. An RLE stays one, and polygons stay such."""
     listing = job.catalogue.listing
     content = load_annotation_file(listing.path)
     records: dict[int | None, Any] = dict(enumerate(content.get("annotations") or []))
 
-    def replace_outlines(found: ImageProposals) -> list[int | None]:
-        exact = found.masks.to_rles() if found.masks is not None else []
-        for n, new in enumerate(_annotations(found, rle)):
-            old = records.get(found.records[n].annotation)
-            image = None if old is None else listing.find(old.get("image_id"))
-            if old is None or image is None or image.id != found.image.id:
-                raise InputError(f"{job.results} are not the refined annotations of {listing.path}")
-            outline = exact[n] if isinstance(old.get("segmentation"), dict) else new["segmentation"]
-            old.update(segmentation=outline, bbox=new["bbox"], area=new["area"])
+    def update(found: ImageProposals) -> list[int | None]:
+        own = [records.get(record.annotation, {}) for record in found.records]
+        images = (listing.find(old.get("image_id", "")) for old in own)
+        if any(image is None or image.id != found.image.id for image in images):
+            raise InputError(f"{job.results} are not the refined annotations of {listing.path}")
+        if found.masks is not None:
+            replace_outlines(own, found.image, found.masks, found.boxes, rle)
         return [record.annotation for record in found.records]
 
-    values, _ = job.convert(replace_outlines)
+    values, _ = job.convert(update)
     dropped = job.catalogue.refined.difference(*values) if job.selects else ()
     content["annotations"] = [item for n, item in records.items() if n not in dropped]
     with atomic_file(path) as file:
         file.write(json.dumps(content).encode())
     return ExportSummary(path, len(listing.images), len(content["annotations"]))
+
+
+def replace_outlines(
+    records: Sequence[dict[str, Any]],
+    image: AnnotatedImage,
+    masks: CompactMasks,
+    boxes: np.ndarray,
+    rle: bool = False,
+) -> None:
+    """Give N annotations their new masks and (N, 4) xyxy boxes, in place. No mask may be empty.
+
+    Only `segmentation`, `bbox` and `area` change. An RLE stays one, and polygons stay such. An
+    annotation whose mask is the same as before is left as it is, unless it is to become an `rle`.
+    """
+    fresh = coco_annotations(image, [1] * len(masks), np.ones(len(masks)), boxes, masks, rle)
+    for old, new, exact, box in zip(records, fresh, masks.to_rles(), boxes, strict=True):
+        if not rle and stated_rle(old, image) == exact:
+            continue
+        outline = exact if isinstance(old.get("segmentation"), dict) else new["segmentation"]
+        old.update(segmentation=outline, area=new["area"])
+        stated = old.get("bbox") and read_box(old["bbox"])
+        if not (stated and np.allclose(stated, box, rtol=1e-9)):  # rounding is no change
+            old["bbox"] = new["bbox"]
+
+
+def stated_rle(record: dict[str, Any], image: AnnotatedImage) -> dict[str, Any] | None:
+    """An annotation's own mask as a compressed RLE, if it has one."""
+    outline, size = record.get("segmentation") or [], (image.height, image.width)
+    if isinstance(outline, dict):
+        return read_rle(outline, *size) or None
+    parts = read_polygons(outline, *size, Counter())
+    return CompactMasks.from_rles([to_rle(parts, *size)]).to_rles()[0] if parts else None
 
 
 def _annotations(found: ImageProposals, rle: bool) -> list[dict[str, Any]]:

@@ -56,8 +56,9 @@ class Job:
             if self.needs_selection and _is_unselected(found):
                 raise InputError(
                     f"{self.results}: {found.image.file_name} has {len(scores):,} results that "
-                    "overlap, which are no labels. Select with --min-score S --max-overlap IOU "
-                    "(`sampfx evaluate --suggest` finds both) or --top N, or pass --all"
+                    "overlap, but labels need one for each object. Run `sampfx propose --objects`, "
+                    "or select with --min-score S --max-overlap IOU (`sampfx evaluate --suggest` "
+                    "finds both) or with --top N. To export them as they are, pass --all"
                 )
             if self.max_overlap is not None:
                 if masks is None:

@@ -22,7 +22,7 @@ from sampfx.io.annotations.writing import yolo_labels
 from sampfx.io.digests import digest
 from sampfx.io.images import read_image
 from sampfx.io.versions import file_state
-from sampfx.runs.export.catalogue import Catalogue, as_id, check_distinct
+from sampfx.runs.export.catalogue import Catalogue, as_id, check_distinct, relative_names
 from sampfx.runs.export.job import ExportSummary, Job
 from sampfx.runs.output_folder import OutputFolder, claim_file
 
@@ -76,11 +76,7 @@ def write_yolo(job: Job, out: Path, holdout: float) -> ExportSummary:
 
 def _names(images: Sequence[AnnotatedImage]) -> list[Path]:
     """The paths below `images/`."""
-    names = [os.path.normpath(image.file_name) for image in images]
-    # Names may be absolute or lead upwards; files must stay in their folder.
-    if any(os.path.isabs(name) or ".." in Path(name).parts for name in names):
-        base = os.path.commonpath([os.path.dirname(os.path.abspath(name)) for name in names])
-        names = [os.path.relpath(name, base) for name in names]
+    names = relative_names(images)
     # Ultralytics looks for `labels` in the place of the last `images`.
     return [Path(*(part for part in Path(name).parts if part != "images")) for name in names]
 

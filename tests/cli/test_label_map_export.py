@@ -14,7 +14,7 @@ from sampfx.io.images.label_maps import read_instance_map, write_instance_map
 from sampfx.io.results.writing import to_records, write_results
 from sampfx.structures.masks import CompactMasks
 
-NAMES = ["a.jpg", "a.png", "b/a.png", "c/a.png", "é 1.5.png"]
+NAMES = ["a.jpg", "a.png", "é 1.5.png", "b/a.png", "c/a.png"]
 
 
 def dots(count):

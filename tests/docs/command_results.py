@@ -55,13 +55,18 @@ def propose(args, printed):
         if args.model == "mine.safetensors":
             assert {record["category_name"] for record in records} == {"coin"}
         if args.pictures:
-            picture = np.asarray(Image.open(args.out / "overlays" / f"{source.output_name}.jpg"))
+            picture = Image.open(args.out / "overlays" / f"{source.output_name}.jpg")
+            picture = np.asarray(picture.resize(scene.labels.shape[::-1]))
             colourful = np.ptp(picture, axis=2) > 20  # the photographs are grey
             assert colourful[scene.labels > 0].mean() > 0.5
     if args.objects:
         with (args.out / "counts.csv").open() as file:
             counts = {row["file_name"]: int(row["count"]) for row in csv.DictReader(file)}
         assert counts == {name: len(records) for name, records in by_name.items()}
+        with (args.out / "objects.csv").open() as file:
+            areas = [float(row["area"]) for row in csv.DictReader(file)]
+        pixels = np.concatenate([masks_of(records).areas for records in by_name.values()])
+        np.testing.assert_allclose(areas, pixels * (args.pixel_size or 1) ** 2, 1e-6)
 
 
 def adapt(args, printed):
@@ -71,6 +76,10 @@ def adapt(args, printed):
 
 
 def refine(args, printed):
+    if args.from_boxes:
+        (image,) = read_annotations(args.out / "annotations.json").images
+        assert coins().masks.iou(image.masks()).diagonal().min() > 0.8
+        return
     truth, refined = coins().masks, masks_of(read_json(args.out / "proposals.json"))
     before, after = (truth.iou(masks).diagonal() for masks in (coins().coarse_masks, refined))
     assert len(refined) == len(truth) and after.mean() > before.mean() + 0.03
@@ -107,6 +116,12 @@ def export(args, printed):
         ((key, found),) = pickle.loads(Path(args.out).read_bytes()).items()
         assert Path(key).is_file()
         assert np.abs(truth.boxes[:, None] - found["bboxes"]).max(axis=2).min(axis=1).max() <= 5
+        return
+    if args.format == "label-maps":
+        (file,) = args.out.glob("*_masks.tif")
+        (labels,) = read_label_maps(file)
+        numbers = np.arange(1, labels.max() + 1)[:, None, None]
+        assert_one_each(truth, CompactMasks.from_dense(labels == numbers))
         return
     if args.format == "yolo":
         read_yolo_folder(args.out).write("exported.json")

@@ -175,7 +175,9 @@ def pip(action, *arguments):
     assert action in ("install", "uninstall", "list")
     extras = PROJECT["optional-dependencies"]
     for before, word in zip(["", *arguments], arguments, strict=False):
-        if word.startswith("."):
+        if word.startswith("./"):
+            assert (ROOT / word / "pyproject.toml").is_file()
+        elif word.startswith("."):
             assert Requirement(f"sampfx{word[1:]}").extras <= set(extras)
         elif not word.startswith(("-", "git+")) and before != "-c":
             assert Requirement(word).name != "sampfx" or action != "install", "it is not on PyPI"

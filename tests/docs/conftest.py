@@ -50,7 +50,7 @@ SETS = {
     "data/mine/images": ([UPSIDE_DOWN, MIRRORED], "data/mine/train.json"),
     "data/mine/val": ([NEW], "data/mine/val.json"),
     "data/orchard/images": ([UPSIDE_DOWN, MIRRORED], "data/orchard/train.json"),
-    "photos": ([COINS], "coarse_labels.json"),
+    "photos": ([COINS], "coarse_labels.json", "boxes.json"),
     "more_photos": ([COINS.changed(np.fliplr)],),
     "new_photos": ([NEW],),
 }
@@ -96,6 +96,8 @@ def annotations(scenes, file):
             ids = {"id": len(objects) + 1, "image_id": n, "category_id": category}
             xywh = np.concatenate([box[:2], box[2:] - box[:2]]).tolist()
             objects.append({**ids, "bbox": xywh, "area": int(area), "segmentation": rle})
+            if file == "boxes.json":
+                del objects[-1]["segmentation"]
     categories = [{"id": n, "name": name} for n, name in enumerate(["coin", *VOC_CLASSES], 1)]
     return {"info": {}, "images": images, "annotations": objects, "categories": categories}
 

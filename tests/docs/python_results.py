@@ -41,6 +41,14 @@ def _(names, values):
     assert values[0][0] == 24 and np.ptp(Image.open("objects.jpg"), axis=2).max() > 50
 
 
+@after("objects.measure(photo")
+def _(names, values):
+    table, labels = names["table"], names["labels"]
+    assert (np.bincount(labels.ravel())[table["object"]] == 4 * table["area"]).all()
+    assert values[0] == pytest.approx(coins().masks.areas.mean() / 4, 0.05)
+    assert names["picture"].shape == (*labels.shape, 3)
+
+
 @after("like=[[20, 32")
 def _(names, values):
     boxed, clicked, alike = values

@@ -38,6 +38,7 @@ def is_diagram(text, printed):
 
 # By page, how its `text` blocks are checked.
 TEXTS = {"architecture.md": is_diagram, "own-data.md": is_printed}
+TEXTS |= {"measuring.md": is_printed, "refining.md": is_printed}
 
 
 def run_blocks(name, found, capsys):

@@ -8,10 +8,10 @@ from urllib.parse import unquote
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from sampfx.cli import COMMANDS
+from sampfx.cli import COMMANDS, FULL_INSTALL_ONLY
 
 from .commands import MMDET_TOOLS, command_parser, make_targets, script_parser
-from .pages import PAGES, PROJECT, ROOT, anchors, blocks, each, inline, links
+from .pages import PAGES, PROJECT, ROOT, anchors, blocks, each, inline, links, tomllib
 from .shell import commands
 
 
@@ -68,3 +68,11 @@ def test_the_install_beside_mmdet_names_every_dependency_that_mmdet_does_not_bri
     # A package that mmdet brings is named only if it must be of some version.
     needed = {n: v for n, v in ours.items() if n not in stack and (v or n not in theirs)}
     assert documented == needed
+
+
+def test_the_command_knows_each_library_that_the_small_install_leaves_out():
+    small = tomllib.loads((ROOT / "deploy/pyproject.toml").read_text())["project"]
+    full, kept = ({Requirement(text).name for text in p["dependencies"]} for p in (PROJECT, small))
+    modules = {"mmcv-lite": "mmcv", "scikit-image": "skimage"}
+    assert {modules.get(name, name) for name in full - kept} == FULL_INSTALL_ONLY | {"setuptools"}
+    assert small["requires-python"] == PROJECT["requires-python"]

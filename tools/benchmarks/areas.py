@@ -58,7 +58,7 @@ def errors(proposer, image, truth):
     """Each object's relative error of area. It is NaN for one that was not found."""
     objects = proposer(image).objects()
     numbers = objects.label_map()[truth[:, 1].astype(int), truth[:, 0].astype(int)]
-    areas = np.append(np.nan, objects.compact.areas)[numbers]
+    areas = np.append(np.nan, objects.measure(image)["area"])[numbers]
     return areas / (np.pi * truth[:, 2] * truth[:, 3]) - 1
 
 
@@ -80,7 +80,9 @@ def main():
         values = errors(proposer, image, truth)
         rows += [[*settings, *row] for row in zip(truth[:, 3], values, strict=True)]
         print("{1}x{0}, contrast {2}, blur {3}:".format(*settings), summary(values), flush=True)
-    *_, radii, values = np.array(rows).T
+    *_, blurs, radii, values = np.array(rows).T
+    for blur in np.unique(blurs):
+        print(f"blur {blur:g}:", summary(values[blurs == blur]))
     for low, high in RADII:
         print(f"radius {low} to {high}:", summary(values[(low <= radii) & (radii < high)]))
     print("all:", summary(values))

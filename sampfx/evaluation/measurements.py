@@ -7,6 +7,7 @@ Shapes: N masks in an image of H x W.
 """
 
 import math
+from numbers import Real
 
 import cv2
 import numpy as np
@@ -45,8 +46,8 @@ _STEPS[[13, 23]] = (1 + math.sqrt(2)) / 2
 
 
 def check_pixel_size(pixel_size: float) -> None:
-    if not 0 < pixel_size < math.inf:
-        raise InputError(f"the pixel size must be a number above 0; got {pixel_size}")
+    if not (isinstance(pixel_size, Real) and 0 < pixel_size < math.inf):
+        raise InputError(f"the pixel size must be a number above 0; got {pixel_size!r}")
 
 
 def measure_masks(

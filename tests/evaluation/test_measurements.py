@@ -56,7 +56,7 @@ def test_overlapping_and_empty_masks_and_unknown_values():
     assert np.isnan(table["centroid_x"][1])
 
 
-@pytest.mark.parametrize("pixel_size", [0, -1, np.nan, np.inf])
+@pytest.mark.parametrize("pixel_size", [0, -1, np.nan, np.inf, (1, 2), "1"])
 def test_a_pixel_size_that_is_no_length_is_refused(pixel_size):
     with pytest.raises(InputError, match="pixel size"):
         measure_masks(CompactMasks.empty(2, 2), np.zeros((2, 2, 3)), pixel_size)

@@ -1,6 +1,6 @@
 """Check that the small install is as small as documented, and runs an ONNX model without torch.
 
-This environment deploys the model, while a fresh one installs `deploy/` as a user would.
+This environment deploys the default model, while a fresh one installs `deploy/` as a user would.
 """
 
 import csv
@@ -16,8 +16,6 @@ import skimage
 
 ROOT = Path(__file__).resolve().parent.parent
 MOST_MEGABYTES = 573
-# It deploys in a fraction of the default model's time, and its graph has the same host code.
-MODEL = "sampfx-fast"
 
 FROM_PYTHON = """
 import csv, importlib.util, sys
@@ -36,7 +34,7 @@ assert (tifffile.imread("maps/coins_masks.tif") == objects.label_map()).all()
 NEED_TORCH = [
     "propose coins.png -o other",
     "refine out -o sharper",
-    "adapt labels/annotations.json --images . -o mine.safetensors",
+    "explain coins.png -o explained",
     "deploy -o other.onnx",
 ]
 
@@ -61,7 +59,7 @@ def install(folder: Path, env: dict[str, str]) -> None:
 def check(folder: Path) -> float:
     """Returns the environment's megabytes."""
     env = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
-    deploy = [sys.executable, "-m", "sampfx", "deploy", "--model", MODEL, "-o", "model.onnx"]
+    deploy = [sys.executable, "-m", "sampfx", "deploy", "-o", "model.onnx"]
     with subprocess.Popen(deploy, cwd=folder) as deploying:
         install(folder, env)
     require(deploying.returncode == 0, "the model could not be deployed")
@@ -83,7 +81,7 @@ def check(folder: Path) -> float:
         run("sampfx", *line.split())
     with (folder / "out/objects.csv").open() as file:
         count = len([*csv.DictReader(file)])
-    require(20 <= count <= 28, f"it found {count} objects among 24 coins")
+    require(count == 24, f"it found {count} objects among 24 coins")
     require((folder / "out/overlays/coins.png.jpg").is_file(), "no picture was drawn")
     run("python", "-c", FROM_PYTHON)
     for line in NEED_TORCH:

@@ -128,8 +128,8 @@ def _of_annotations(labels: Annotations) -> Iterator[_Boxes]:
                 rle = stated_rle(own, image) if _has_mask(own) else None
             except InputError as error:
                 raise InputError(f"{labels.path}: annotations[{item.position}]: {error}") from None
-            fields = {"id": item.id, "category_id": item.category_id, "category_name": name}
-            fields |= {"annotation": item.position, "segmentation": rle}
+            fields: dict[str, Any] = {"id": item.id, "category_id": item.category_id}
+            fields |= {"category_name": name, "annotation": item.position, "segmentation": rle}
             record |= {key: value for key, value in fields.items() if value is not None}
         wanted = [n for n, record in enumerate(records) if "segmentation" not in record]
         if items:

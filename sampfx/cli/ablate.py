@@ -58,11 +58,11 @@ def run(args: argparse.Namespace) -> int:
         measured = {line.figure for line in found.lines}
         usual = [line.figure for line in found.lines if _is_usual(line)]
         print(_table(found.lines, list(dict.fromkeys(args.figures or usual or measured))))
-        print(f"\nAll figures: {args.out / TABLE_NAME}")
+        print(f"\nAll metrics: {args.out / TABLE_NAME}")
         for row, results in {line.row: line.results for line in found.lines}.items():
             if results is not None:
                 print(f"Results of {row}: {results}")
-        failures += [f"no row has the figure {n}" for n in args.figures if n not in measured]
+        failures += [f"no row has a metric called {n}" for n in args.figures if n not in measured]
     for failure in failures:
         print_error(failure)
     return 2 if failures else 0
@@ -109,7 +109,7 @@ def _table(lines: list["Line"], figures: list[str]) -> str:
         for line in lines
         if line.figure == figure
     ]
-    header = ["Figure", "Row", "Value [95 %]", "Gain [95 %]", "Published", "Interval over"]
+    header = ["Metric", "Row", "Value [95 %]", "Gain [95 %]", "Published", "Interval over"]
     return markdown_table([header, *cells])
 
 

@@ -5,7 +5,7 @@ BIN := $(VENV)/bin
 READY := $(VENV)/.ready
 GPU_STACK := out/gpu-stack
 
-.PHONY: demo test lint wheel check-wheel gpu-check gpu-stack install clean
+.PHONY: demo test lint docs wheel check-wheel gpu-check gpu-stack install clean
 
 demo: $(READY)
 	$(BIN)/sampfx propose -o out/demo --overwrite \
@@ -21,6 +21,11 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The manual as a site. A broken link, or a page that the sidebar lacks, fails the build.
+docs: $(READY)
+	$(BIN)/sphinx-build --quiet --fresh-env --fail-on-warning --conf-dir docs/site . out/docs
+	@echo "Open out/docs/index.html."
 
 # Files left in build/ by an earlier run would end up in the wheel.
 wheel: $(READY)
@@ -46,11 +51,11 @@ install: $(READY)
 # replaces it needs none, and has SEEDS and the structured forest. All builds share one folder.
 $(READY): pyproject.toml setup.py sampfx/upstream/startup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --editable '.[test,lint]'
+	$(BIN)/python -m pip install --editable '.[test,lint,docs]'
 	$(BIN)/python -m pip uninstall --yes opencv-python
 	$(BIN)/python -m pip install --no-deps --force-reinstall opencv-contrib-python-headless
 	$(BIN)/python -c 'import cv2'
 	touch $@
 
 clean:
-	rm -rf build dist out/demo out/gpu-check
+	rm -rf build dist out/demo out/docs out/gpu-check

@@ -2,7 +2,7 @@
 
 
 class InputError(ValueError):
-    """A file, array or setting that cannot be used. The message is one line that names it."""
+    """A file, array or setting cannot be used. The message is one line that names the cause."""
 
 
 class ImageError(InputError):

@@ -20,11 +20,15 @@ WINDOW_MEASURES = "windows recalled", "windows pruned", "objects recalled"
 
 
 def explain(proposer: Proposer, image: ImageLike, proposal: int = 1) -> dict[str, Image.Image]:
-    """The picture "attention", and for a model with refinement "refinement".
+    """Draw what a model does with one image, as `sampfx explain` does.
 
     Args:
-        proposer: Made with `tile=0`.
-        proposal: The rank of the coarse mask to follow, from 1.
+        proposer: The model, as a `Proposer` with `tile=0`.
+        image: A path, a PIL image or an RGB array.
+        proposal: The rank of the proposal to follow through the refinement, from 1.
+
+    Returns:
+        The picture "attention", and the picture "refinement" if the model refines its masks.
     """
     rgb = as_rgb(image)
     trace = _trace(proposer, rgb, image if isinstance(image, PathLike) else None)
@@ -47,15 +51,20 @@ def window_figures(
     on_failure: Callable[[InputError], None] | None = None,
     crowds_as: CrowdsAs = None,
 ) -> Figures:
-    """Each of `WINDOW_MEASURES` on each level and on all, named like `windows pruned S8`.
+    """Measure how well a model's attention chooses windows, as `sampfx windows` does.
 
     Args:
-        proposer: Made with `tile=0`.
+        proposer: The model, as a `Proposer` with `tile=0`.
         annotations: A COCO or LVIS file. Its crowd regions are left out.
-        folders: Of its photographs. By default they are looked for near it.
-        on_failure: Takes the error of a photograph that cannot be read, which then does not count.
-            By default that error is raised.
-        crowds_as: As in `read_annotations`.
+        folders: The folders of the photographs. By default, they are looked for near that file.
+        show_progress: Show a progress bar.
+        on_failure: Called with the error of a photograph that cannot be read, which is then
+            skipped. By default, the error is raised.
+        crowds_as: What `iscrowd=1` means in the file: "objects" or "crowds".
+
+    Returns:
+        The shares "windows recalled", "windows pruned" and "objects recalled", for each level and
+        for all together. Their names are like `windows pruned S8` and `windows pruned all`.
     """
     known = read_annotations(annotations, crowds_as=crowds_as)
     pairs = list(zip(known.images, locate_images(known, folders), strict=True))
@@ -86,5 +95,5 @@ def _trace(proposer: Proposer, rgb: np.ndarray, path: PathLike | None) -> Trace:
     model = proposer.model  # first, since an ONNX file has none
     packed = proposer.prepare(rgb, path).input
     if packed is None:
-        raise InputError("only a pass over the whole image can be looked into: set tile=0")
+        raise InputError("this needs a Proposer that runs on the whole image: set tile=0")
     return Trace(model, packed)

@@ -77,7 +77,10 @@ def load_sample(
             image is reduced to it; a smaller one stays as it is.
     """
     if strides is not None and (len(strides) != levels or item.instances is None):
-        raise InputError("strides need instance annotations, and one count for each stride")
+        raise InputError(
+            "--strides needs a COCO or LVIS file of instance annotations, "
+            "and one count for each stride"
+        )
     for size in (*(strides or ()), 1 if input_side is None else input_side):
         check_whole("a stride or input side", size, 1)
     image, segmentations = item.read()
@@ -134,7 +137,7 @@ class Tuner:
         check_settings(method, counts, dict.fromkeys(self.space) | start)
         if not self.space:
             raise InputError(
-                f"no parameter of {method} is left to search: name one with its values"
+                f"no parameter of {method} is left to search: name one with --search NAME=A,B"
             )
         for level, count in enumerate(counts):
             if not any(sample.truths[level] for sample in samples):

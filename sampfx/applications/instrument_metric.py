@@ -38,15 +38,21 @@ VERSIONS = ("", "_unselected", "_optimal")
 
 @METRICS.register_module()
 class InstrumentMetric(BaseMetric):
-    """The mean and the 5 % quantile over frames, as `MI_DSC`, `MI_NSD_optimal_q05` and so on.
+    """Scores the masks of surgical instruments with the ROBUST-MIS challenge's MI_DSC and MI_NSD.
 
-    The truth is each sample's `instances`, which `meta_keys` of `PackDetInputs` must list. A frame
-    without instruments counts 0 if something is found in it, and is left out otherwise.
+    It reports their mean and their 5 % quantile over the frames, under names such as `MI_DSC` and
+    `MI_NSD_optimal_q05`. A frame without instruments counts as 0 if something is found in it, and
+    is left out otherwise.
+
+    The true masks come from each sample's `instances`, so `meta_keys` of `PackDetInputs` must list
+    that key.
 
     Args:
-        selection: The arguments of `select_instruments`.
-        budget: The proposals of a frame that are considered.
-        tolerance, surface: Of `surface_dice`.
+        selection: The arguments of `select_instruments`, which turns proposals into instruments.
+        budget: How many of a frame's best proposals are considered.
+        tolerance: The distance in pixels within which two outlines agree, for MI_NSD.
+        surface: "contour" compares the masks' outlines. "slab" counts their insides as surface too,
+            as code does that treats a frame as a thin volume.
     """
 
     default_prefix = "instruments"

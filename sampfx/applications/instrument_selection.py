@@ -13,17 +13,21 @@ def select_instruments(
     min_votes: float = 0.1,
     group_iou: float = 0.3,
 ) -> CompactMasks:
-    """Drop weak proposals, group the rest, and let each large group vote on its pixels.
+    """Turn overlapping proposals into one mask for each surgical instrument, by a vote.
+
+    Weak proposals are dropped, and the others are grouped. Each large group votes on its pixels.
 
     Args:
         masks: N proposals.
-        scores: (N,).
-        min_group: The fewest proposals that make an instrument.
-        min_votes: The share of a group that must hold a pixel.
-        group_iou: The best proposal left takes all others that overlap it by this IoU.
+        scores: Their (N,) scores.
+        min_score: Proposals with a lower score are dropped.
+        min_group: A group needs this many proposals to count as an instrument.
+        min_votes: A pixel belongs to the instrument if this share of the group contains it.
+        group_iou: The best remaining proposal forms a group with all that overlap it by this IoU.
 
     Returns:
-        Disjoint masks, that of the best group first. It also keeps any contested pixel.
+        Masks that share no pixel, with the best group's first. A contested pixel goes to the better
+        group.
     """
     order = np.argsort(-scores, kind="stable")
     masks = masks[order[(scores[order] >= min_score) & (masks.areas[order] > 0)]]

@@ -23,12 +23,16 @@ BACKGROUND_IOU = 0.3
 
 @MODELS.register_module()
 class LogoClassifier(Sequential):
-    """(N, 3, 64, 64) crops to (N, K + 1) logits, of which the last is the background's.
+    """A small convolutional network that names the logo in a crop.
+
+    It turns (N, 3, 64, 64) crops into (N, K + 1) logits, of which the last is the background's.
 
     Args:
-        num_classes: K.
-        widths: Of the stages, each one convolution and a max pooling.
-        hidden: Of the fully connected layers before the last.
+        num_classes: The number of logos, K.
+        widths: The channels of each stage. A stage is one convolution and a max pooling.
+        hidden: The widths of the fully connected layers before the last.
+        dropout: The dropout rate in those layers.
+        kernel_size: The side of the convolutions' kernels.
     """
 
     def __init__(
@@ -59,10 +63,12 @@ class LogoClassifier(Sequential):
 
 @MODELS.register_module()
 class TimmLogoClassifier(BaseModule):
-    """One of timm's networks in its place, as the thesis compares them in table 9.6.
+    """A network from timm in place of `LogoClassifier`, as in the thesis' table 9.6.
 
     Args:
-        size: The side to which the crops are enlarged, for a network that needs more.
+        num_classes: The number of logos.
+        name: The network's name in timm.
+        size: The crops are enlarged to this side, for a network that needs larger inputs.
     """
 
     def __init__(

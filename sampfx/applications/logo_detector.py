@@ -22,15 +22,19 @@ from sampfx.models.wrappers.whole_weights import WholeWeights, load_whole
 
 @MODELS.register_module()
 class LogoDetector(WholeWeights, DetectorWrapper):
-    """Names the best boxes of a trained detector. Training changes the classifier alone.
+    """Names the logos in the best boxes of a trained detector.
+
+    Training changes only the classifier. The checkpoints hold both the detector and the classifier.
 
     Args:
-        proposer: The type of any mmdet detector. If it has classes of its own, they are replaced.
-        proposer_checkpoint: Its weights, read when training starts. The result holds both parts.
-        classifier: The config of a `LogoClassifier`.
-        proposals: How many are classified, after box NMS at `iou_threshold`.
-        samples: The crops of logos and of background that training takes from an image.
-        max_rotation: Of those crops, in degrees.
+        proposer: The `type` of any mmdet detector. If it predicts classes, they are replaced.
+        classifier: The config of a `LogoClassifier` or a `TimmLogoClassifier`.
+        proposer_checkpoint: The detector's weights, which are read when training starts.
+        proposals: How many of the detector's best boxes are classified.
+        iou_threshold: The threshold of the box NMS that comes before that choice.
+        samples: How many crops of logos, and how many of background, training takes from an image.
+        max_rotation: Training rotates those crops by up to this many degrees.
+        fields: The rest of the detector's config.
     """
 
     PREFIX = "proposer."

@@ -42,11 +42,12 @@ EFFECTS = {"fog": fog, "cloud": cloud, "raindrops": raindrops}
 
 @TRANSFORMS.register_module()
 class Weather(BaseTransform):
-    """Apply one of the effects to `img`, at a random strength. No object moves.
+    """Adds simulated weather to the image, at a random strength. No object moves.
 
     Args:
-        effects: Names in `EFFECTS` to choose from. With none, the image is unchanged.
-        prob: The chance that one is applied.
+        effects: The effects from which one is chosen: "fog", "cloud" and "raindrops". With an empty
+            list, the image is unchanged.
+        prob: The probability that an effect is applied.
         seed: Gives each `img_id` the same weather every time, for testing.
     """
 

@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "configs",
         nargs="+",
         metavar="CONFIG",
-        help="files, folders, or shipped models, which are only tested; gains are over the first",
+        help="config files, folders of configs, or names from `sampfx models`, which are only "
+        "tested; each is a row of the table, and the first is the baseline",
     )
     add("--checkpoint", metavar="FILE", help="test every row with these weights, and train nothing")
     add(
@@ -28,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=1,
         metavar="N",
-        help="train each row so often; the intervals then include the seed's variance (default: 1)",
+        help="train each row N times with different random seeds, and report the mean; the "
+        "intervals then cover the seeds too (default: 1)",
     )
     add(
         "-o",
@@ -38,9 +40,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="folder for the runs and table.csv (default: %(default)s)",
     )
     lists: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    add("--grid", metavar="FIELD=A,B", help="a row for each combination; or [1,2],[3]", **lists)
-    add("--cfg-options", metavar="FIELD=VALUE", help="change a field in every row", **lists)
-    add("--figures", metavar="NAME", help="such as AR_s@100 (default: the main ones)", **lists)
+    add(
+        "--grid",
+        metavar="FIELD=A,B",
+        help="try these values of a config field, with a row for each combination; write values "
+        "that are lists as FIELD=[1,2],[3,4]",
+        **lists,
+    )
+    add("--cfg-options", metavar="FIELD=VALUE", help="set a config field in every row", **lists)
+    add(
+        "--figures",
+        metavar="NAME",
+        help="the metrics to print, such as AR@100 or AR_s@100; table.csv always has all "
+        "(default: the main ones)",
+        **lists,
+    )
 
 
 def run(args: argparse.Namespace) -> int:

@@ -17,12 +17,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "results",
         nargs="+",
         metavar="RESULTS",
-        help="COCO results, or the output folders of runs; gains are over the first",
+        help="COCO results files, or output folders of `sampfx propose`; the first is the baseline",
     )
-    add("--annotations", required=True, metavar="FILE", help="a COCO or LVIS annotation file")
+    add(
+        "--annotations",
+        required=True,
+        metavar="FILE",
+        help="a COCO or LVIS file with the true objects",
+    )
     add_images_argument(parser)
     add("-o", "--out", type=Path, required=True, help="folder for report.html and its tables")
-    add("--names", nargs="+", metavar="NAME", help="one for each RESULTS (default: their paths)")
+    add(
+        "--names",
+        nargs="+",
+        metavar="NAME",
+        help="what the report calls each of the RESULTS (default: their paths)",
+    )
     add_scoring_arguments(parser)
     add_overwrite_argument(parser)
 

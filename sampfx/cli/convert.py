@@ -25,19 +25,42 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     layouts = parser.add_subparsers(dest="layout", required=True, metavar="LAYOUT")
     for name, summary in SUMMARIES.items():
         add = layouts.add_parser(name, help=summary, description=summary).add_argument
-        add("folder", metavar="FOLDER", help="file names are written relative to it")
+        add(
+            "folder",
+            metavar="FOLDER",
+            help="the data set's folder; the output names its images relative to this",
+        )
         add("-o", "--out", required=True, metavar="FILE", help="the COCO file to write")
         if name in ("label-maps", "labelme", "yolo"):
-            add("--images", metavar="FOLDER", help="the photographs, if they lie elsewhere")
+            add(
+                "--images",
+                metavar="FOLDER",
+                help="the folder of photographs, if it is not in the usual place",
+            )
         if name not in LAYOUTS:
-            add("--classes", nargs="+", default=(), metavar="NAME", help="in the order of numbers")
+            add(
+                "--classes",
+                nargs="+",
+                default=(),
+                metavar="NAME",
+                help="the names of the classes, in the order of their numbers",
+            )
         if name == "label-maps":
-            add("--masks", metavar="FOLDER", help="the label maps, if they lie elsewhere")
-            add("--class-maps", metavar="FOLDER", help="label maps of each pixel's class")
+            add(
+                "--masks",
+                metavar="FOLDER",
+                help="the folder of label maps, if it is not in the usual place",
+            )
+            add(
+                "--class-maps",
+                metavar="FOLDER",
+                help="a folder of maps that hold each pixel's class as a number from 1",
+            )
             add(
                 "--parts",
                 choices=("split", "join"),
-                help="whether separate regions of one value are objects of their own",
+                help="if one value covers several separate regions: split makes each region an "
+                "object, and join makes them one object",
             )
 
 

@@ -17,20 +17,42 @@ from sampfx.evaluation.selection import MAX_OVERLAPS, Selection, suggest_selecti
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("results", metavar="RESULTS", help="COCO results, or the output folder of a run")
-    add("annotations", metavar="ANNOTATIONS", help="a COCO or LVIS annotation file")
+    add(
+        "results",
+        metavar="RESULTS",
+        help="a COCO results file, or an output folder of `sampfx propose`",
+    )
+    add("annotations", metavar="ANNOTATIONS", help="a COCO or LVIS file with the true objects")
     add("--json", action="store_true", help="print one JSON object instead of a table")
-    add("--intervals", action="store_true", help="add 95%% bootstrap intervals over images")
-    add("--baseline", metavar="RESULTS", help="add the gain over these, with paired intervals")
-    add("--boundaries", action="store_true", help="add BR, UE and AVGIoU of the best proposals")
+    add(
+        "--intervals",
+        action="store_true",
+        help="add 95%% confidence intervals, from a bootstrap over the images",
+    )
+    add(
+        "--baseline",
+        metavar="RESULTS",
+        help="also print the gain over these other results, with confidence intervals",
+    )
+    add(
+        "--boundaries",
+        action="store_true",
+        help="add metrics of the outlines: boundary recall (BR), undersegmentation error (UE), "
+        "and the mean IoU of each object's best proposal (AVGIoU)",
+    )
     add_scoring_arguments(parser)
-    add("--suggest", action="store_true", help="find --min-score and --max-overlap for counting")
+    add(
+        "--suggest",
+        action="store_true",
+        help="find the --min-score and --max-overlap for `sampfx propose` that come closest to "
+        "one result per object",
+    )
     add(
         "--max-overlap",
         nargs="+",
         type=float,
         metavar="IOU",
-        help="the limits that --suggest tries (default: 0.1 0.3 0.5 0.7)",
+        help="the values of --max-overlap that --suggest tries (default: 0.1 0.3 0.5 0.7)",
     )
 
 

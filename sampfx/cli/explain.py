@@ -13,16 +13,27 @@ from sampfx.runs.sources import Source, sources_in
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("paths", nargs="+", metavar="PHOTO_OR_FOLDER", help="folders include their subfolders")
+    add(
+        "paths",
+        nargs="+",
+        metavar="PHOTO_OR_FOLDER",
+        help="photographs, or folders that are searched with their subfolders",
+    )
     add("-o", "--out", type=Path, required=True, help="folder for the pictures")
-    add("--proposal", type=int, default=1, metavar="N", help="the rank to follow (default: 1)")
+    add(
+        "--proposal",
+        type=int,
+        default=1,
+        metavar="N",
+        help="draw the refinement of the Nth best proposal (default: 1)",
+    )
     add_model_arguments(parser)
     add("--overwrite", action="store_true", help="replace pictures that exist")
 
 
 def run(args: argparse.Namespace) -> int:
     if args.proposal < 1:
-        raise InputError(f"--proposal counts from 1; got {args.proposal}")
+        raise InputError(f"--proposal counts from 1, which is the best; got {args.proposal}")
     sources = sources_in(args.paths)
     for source in sources:
         for kind in ("attention", "refinement"):

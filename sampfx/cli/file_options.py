@@ -9,7 +9,7 @@ def add_images_argument(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         default=(),
         metavar="FOLDER",
-        help="the photographs (default: looked for near the file that lists them)",
+        help="the folders of the photographs (default: look near the file that lists them)",
     )
 
 
@@ -17,5 +17,6 @@ def add_crowds_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--crowds-as",
         choices=("objects", "crowds"),
-        help="what iscrowd=1 marks in the annotations; CVAT puts it on every brush mask",
+        help="whether annotations with iscrowd=1 are single objects, as for masks from the brush "
+        "of CVAT, or crowd regions, which are ignored",
     )

@@ -22,12 +22,34 @@ BAR = 30
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("annotations", metavar="ANNOTATIONS", help="a COCO or LVIS annotation file")
-    add("--boxes", action="store_true", help="for annotations without masks")
+    add("--boxes", action="store_true", help="use the boxes, for annotations without masks")
     add_crowds_argument(parser)
-    add("--model", choices=MODELS, default="sampfx", help="its family (default: %(default)s)")
-    add("--levels", nargs="+", type=int, metavar="STRIDE", help="instead of the model's")
-    add("--input-size", type=int, metavar="PIXELS", help="the longer side, instead of the model's")
-    add("--tile", type=int, metavar="PIXELS", help="count as if tiles of this side were resized")
+    add(
+        "--model",
+        choices=MODELS,
+        default="sampfx",
+        help="the kind of model to check: sampfx's own, or the thesis' (default: %(default)s)",
+    )
+    add(
+        "--levels",
+        nargs="+",
+        type=int,
+        metavar="STRIDE",
+        help="the strides of the pyramid levels to check (default: the model's)",
+    )
+    add(
+        "--input-size",
+        type=int,
+        metavar="PIXELS",
+        help="the longer side to which the images are resized (default: the model's)",
+    )
+    add(
+        "--tile",
+        type=int,
+        metavar="PIXELS",
+        help="assume that the images are cut into tiles of this side, and that each tile is "
+        "resized to the input size",
+    )
     add("--json", action="store_true", help="print one JSON object instead of a table")
 
 
@@ -41,7 +63,7 @@ def run(args: argparse.Namespace) -> int:
     images = read_annotations(args.annotations, shapes, args.crowds_as).images
     objects = ObjectSizes.of([(i.boxes[~i.crowds], i.height, i.width) for i in images])
     if not (total := len(objects.sizes)):
-        raise InputError(f"{args.annotations}: it holds only crowd regions")
+        raise InputError(f"{args.annotations}: it holds only crowd regions, and no object")
     counts = count_on_levels(objects.at_input(input_size, args.tile), args.levels or levels, heads)
     advice = advise(objects, heads)
     if args.json:

@@ -13,14 +13,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "root",
         type=Path,
         metavar="FOLDER",
-        help="holds annotations/, with COCO 2014's and LVIS v1's files, and COCO's image folders",
+        help="the COCO folder, with its image folders and with the annotation files of COCO 2014 "
+        "and LVIS v1 in annotations/",
     )
     add(
         "--size",
         type=int,
         default=SIZE,
         metavar="N",
-        help="photographs of each validation and test set (default: %(default)s, as in the thesis)",
+        help="the number of photographs in each validation and test set (default: %(default)s, as"
+        " in the thesis)",
     )
     add("--overwrite", action="store_true", help=f"replace the sets in {FOLDER}")
 
@@ -28,6 +30,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     written = write_thesis_sets(args.root, args.size, args.overwrite)
     rows = [[item.path.name, *map(str, item[1:])] for item in written]
-    print(markdown_table([["Set", "Photographs", "Objects", "Lost to other sets"], *rows]))
+    print(markdown_table([["Set", "Photographs", "Objects", "Moved to other sets"], *rows]))
     print(f"\nThe sets are in {args.root / FOLDER}")
     return 0

@@ -19,29 +19,37 @@ def add_scoring_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=BUDGETS,
         metavar="N",
-        help="proposals per image (default: 10 100 1000)",
+        help="compute the average recall (AR) of each image's best N proposals (default: 10 100 "
+        "1000)",
     )
     add(
         "--sizes",
         nargs="+",
         metavar="NAME=MIN:MAX",
-        help="ranges of object area in pixels (default: s=0:1024 m=1024:9216 l=9216:inf)",
+        help="also report objects by size, in these ranges of area in pixels (default: s=0:1024 "
+        "m=1024:9216 l=9216:inf)",
     )
-    add("--relative", action="store_true", help="--sizes are shares of the image's area")
+    add(
+        "--relative",
+        action="store_true",
+        help="read --sizes as shares of the image's area, from 0 to 1",
+    )
     add("--boxes", action="store_true", help="score boxes only, for annotations without masks")
     add_crowds_argument(parser)
     add(
         "--seen",
         nargs="+",
         metavar="CLASS",
-        help="add AR on these classes and on the others; names, ids, or voc for PASCAL VOC's 20",
+        help="the classes that the model was trained on, as names or ids, or voc for the 20 of "
+        "PASCAL VOC; adds AR on these classes and on the others",
     )
     add(
         "--superpixels",
         nargs="+",
         default=(),
         metavar="FOLDER",
-        help="add AIoU and effectiveness, from label maps as `sampfx superpixels` writes them",
+        help="folders of label maps from `sampfx superpixels`; adds the best IoU that those "
+        "superpixels allow (AIoU), and the share of it that the results reach (Eff)",
     )
 
 
@@ -70,4 +78,4 @@ def _parse_size(text: str) -> tuple[str, tuple[float, float]]:
         low, high = limits.split(":")
         return name, (float(low), float(high))
     except ValueError:
-        raise InputError(f"a size range reads like tiny=0:256; got {text!r}") from None
+        raise InputError(f"--sizes takes NAME=MIN:MAX, like tiny=0:256; got {text!r}") from None

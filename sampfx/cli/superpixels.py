@@ -17,16 +17,32 @@ from sampfx.superpixels import METHODS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("paths", nargs="+", metavar="PHOTO_OR_FOLDER")
-    parser.add_argument("-o", "--out", required=True, help="the folder to write to")
+    parser.add_argument(
+        "paths",
+        nargs="+",
+        metavar="PHOTO_OR_FOLDER",
+        help="photographs, or folders that are searched with their subfolders",
+    )
+    parser.add_argument(
+        "-o", "--out", required=True, help="folder for the label maps and the pictures"
+    )
     add_method_arguments(parser)
-    parser.add_argument("--count", type=int, default=1000, help="superpixels (default: 1000)")
+    parser.add_argument(
+        "--count",
+        type=int,
+        default=1000,
+        help="the number of superpixels in each image (default: 1000)",
+    )
     parser.add_argument(
         "--annotations",
-        help="a COCO or LVIS file, or a folder of label maps: measure against it",
+        help="score the superpixels against this COCO or LVIS file, or folder of true label maps",
     )
-    parser.add_argument("--json", action="store_true", help="print the measures as one object")
-    parser.add_argument("--no-pictures", action="store_true", help="write label maps only")
+    parser.add_argument(
+        "--json",
+        action="store_true",
+        help="print the scores as one JSON object; needs --annotations",
+    )
+    parser.add_argument("--no-pictures", action="store_true", help="write only the label maps")
     add_crowds_argument(parser)
     add_overwrite_argument(parser)
 
@@ -38,7 +54,7 @@ def add_method_arguments(parser: argparse.ArgumentParser) -> None:
         choices=METHODS,
         default="deepfh",
         metavar="M",
-        help="%(choices)s (default: deepfh)",
+        help="one of %(choices)s; ea- stands for edge-adaptive (default: deepfh)",
     )
     parser.add_argument(
         "--set",
@@ -47,7 +63,7 @@ def add_method_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="NAME=VALUE",
-        help="parameters of the method",
+        help="set parameters of the method, such as sigma=1",
     )
 
 

@@ -21,14 +21,42 @@ from sampfx.visualization.superpixels import plot_curves
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("images", metavar="FOLDER", help="photographs")
-    add("--annotations", required=True, help="a COCO or LVIS file, or a folder of label maps")
+    add("images", metavar="FOLDER", help="the folder of photographs")
+    add(
+        "--annotations",
+        required=True,
+        help="the true segmentations: a COCO or LVIS file, or a folder of label maps",
+    )
     add_crowds_argument(parser)
-    add("-o", "--out", required=True, help="the config fragment (.py); with --sweep, a plot (.png)")
+    add(
+        "-o",
+        "--out",
+        required=True,
+        help="the .py config file to write the best parameters to; with --sweep, a .png plot",
+    )
     add_method_arguments(parser)
-    add("--counts", type=int, nargs="+", required=True, metavar="N", help="one for each level")
-    add("--strides", type=int, nargs="+", metavar="S", help="judge a level on the objects that fit")
-    add("--input-side", type=int, metavar="PIXELS", help="the longer side of the detector's input")
+    add(
+        "--counts",
+        type=int,
+        nargs="+",
+        required=True,
+        metavar="N",
+        help="the numbers of superpixels; each gets parameters of its own",
+    )
+    add(
+        "--strides",
+        type=int,
+        nargs="+",
+        metavar="S",
+        help="for each count, the stride of the pyramid level that will use it; the count is then"
+        " judged only on objects that are 4 to 8 strides long",
+    )
+    add(
+        "--input-side",
+        type=int,
+        metavar="PIXELS",
+        help="the longer side of the detector's input; larger images are reduced to it",
+    )
     add(
         "--search",
         type=_values,
@@ -36,20 +64,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="extend",
         default=[],
         metavar="NAME=A,B,...",
-        help="what to try, instead of the method's usual ranges",
+        help="the parameters and values to try (default: the method's usual ranges)",
     )
-    add("--objective", choices=OBJECTIVES, default="OSQ", help="(default: OSQ)")
-    add("--rounds", type=int, default=2, help="passes over the parameters (default: 2)")
-    add("--limit", type=int, default=50, metavar="N", help="images to use (default: 50)")
-    add("--skip", type=int, default=0, metavar="N", help="images to pass over first")
-    add("--sweep", action="store_true", help="vary each parameter alone and plot its influence")
+    add(
+        "--objective",
+        choices=OBJECTIVES,
+        default="OSQ",
+        help="the metric to maximise: overall segmentation quality, or achievable IoU (default: "
+        "OSQ)",
+    )
+    add("--rounds", type=int, default=2, help="how often to go through all parameters (default: 2)")
+    add("--limit", type=int, default=50, metavar="N", help="use at most N images (default: 50)")
+    add(
+        "--skip", type=int, default=0, metavar="N", help="leave out the first N images (default: 0)"
+    )
+    add(
+        "--sweep",
+        action="store_true",
+        help="plot the effect of each parameter, instead of searching for the best values",
+    )
     add("--overwrite", action="store_true", help="replace the output if it exists")
 
 
 def run(args: argparse.Namespace) -> int:
     suffix = ".png" if args.sweep else ".py"
     if Path(args.out).suffix != suffix:
-        raise InputError(f"{args.out}: the output is a {suffix} file")
+        raise InputError(f"{args.out}: the output is a {suffix} file, so give -o that suffix")
     start, space = dict(args.set), dict(args.search)
     check_settings(args.method, args.counts, dict.fromkeys(space) | start)
     found = read_segmented_images(args.images, args.annotations, args.crowds_as)

@@ -14,7 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("annotations", metavar="ANNOTATIONS", help="a COCO or LVIS annotation file")
     add_images_argument(parser)
     add_crowds_argument(parser)
-    add("--json", action="store_true", help="print one object, with -1 where nothing was counted")
+    add(
+        "--json",
+        action="store_true",
+        help="print one JSON object instead of a table; -1 marks a share with nothing to count",
+    )
     add_model_arguments(parser)
 
 

@@ -8,16 +8,19 @@ from mmdet.registry import TRANSFORMS
 
 @TRANSFORMS.register_module()
 class RandomBoundaryCrop(BaseTransform):
-    """Cut a square from `img` and `gt_seg_map`, if possible with a boundary, and scale it.
+    """Cuts a random square from an image and its label map, and resizes it.
 
-    mmdet's `Resize` moves a label map by up to a pixel against its image, which a network that
-    places boundaries would learn. Here both are sampled at the same pixel centres.
+    It prefers a square that contains a boundary. Use it to train DeepFH: mmdet's `Resize` shifts a
+    label map by up to a pixel against its image, and the network would learn that shift. Here `img`
+    and `gt_seg_map` are sampled at the same pixel centres.
 
     Args:
-        size: The side of the result.
-        ratio_range: Limits of the zoom. An image too small for it is enlarged further.
-        attempts: How many squares are tried.
-        rotate: Turn the square by any angle. What then lies outside the image is unknown.
+        size: The side of the result, in pixels.
+        ratio_range: The least and the greatest scale factor. An image that is too small for the
+            square is enlarged further.
+        attempts: How many squares are tried to find one with a boundary.
+        rotate: Rotate the square by a random angle. Pixels that then lie outside the image are
+            marked as unknown.
     """
 
     def __init__(

@@ -18,20 +18,23 @@ CUTS = 0.35, 0.65
 
 @DATASETS.register_module()
 class CollageDataset:
-    """Cuts a canvas into cells, and covers each with a part of a photograph.
+    """Makes training images of one size, each from parts of one or more photographs.
 
-    One cell shows objects large, and many cells show them small and crowded. No pixel is padding,
-    and with `AspectRatioBatchSampler` all images of a batch have one shape, as a GPU likes them.
-    mmdet's `CachedMosaic` would turn the masks dense, and always takes four photographs.
+    It divides a canvas into cells, and fills each cell with a part of a photograph. One cell shows
+    objects large, and many cells show them small and crowded. No pixel is padding. With
+    `AspectRatioBatchSampler`, all images of a batch have one shape, which is fast on a GPU.
+
+    mmdet's `CachedMosaic` is similar, but always takes four photographs and makes the masks dense.
 
     Args:
-        dataset: Its pipeline must give `img`, and what `LoadObjects` gives.
-        size: The canvas' longer and shorter side. It is upright if its first photograph is.
-        pipeline: For the finished collage.
-        cells: The number of cells is drawn from these.
-        max_zoom: A photograph is enlarged until it covers its cell, and then up to so much more.
-            Small factors are likelier.
-        min_area: An object that has fewer pixels in the collage is left out.
+        dataset: The config of the data set with the photographs. Its pipeline must load the image
+            and run `LoadObjects`.
+        size: The canvas' longer and shorter side. It is a portrait if its first photograph is.
+        pipeline: The transforms for the finished collage.
+        cells: The number of cells is drawn from this list.
+        max_zoom: A photograph is enlarged until it covers its cell, and then by up to this factor
+            more. Small factors are more likely.
+        min_area: An object with fewer pixels in the collage is left out.
     """
 
     def __init__(

@@ -26,6 +26,11 @@ class _Placement(NamedTuple):
 
 @TRANSFORMS.register_module(force=True)
 class LoadProposals(transforms.LoadProposals):
+    """mmdet's loader of stored proposals, which also notes the image that they fit.
+
+    Later steps use that note to detect a pipeline that moves the image but not the proposals.
+    """
+
     def transform(self, results: dict) -> dict:
         results = super().transform(results)
         size = tuple(results.get("ori_shape", ()))
@@ -35,6 +40,11 @@ class LoadProposals(transforms.LoadProposals):
 
 @TRANSFORMS.register_module(force=True)
 class ProposalBroadcaster(transforms.ProposalBroadcaster):
+    """mmdet's wrapper that applies transforms to the proposals as well as to the image.
+
+    It raises an error if an earlier transform has moved the image without the proposals.
+    """
+
     def transform(self, results: dict) -> dict:
         _check_placement(results)
         results = super().transform(results)
@@ -45,6 +55,11 @@ class ProposalBroadcaster(transforms.ProposalBroadcaster):
 
 @TRANSFORMS.register_module(force=True)
 class PackDetInputs(transforms.PackDetInputs):
+    """mmdet's last step of a pipeline, with a check of the loaded proposals.
+
+    It raises an error if the image was resized, flipped or cropped outside `ProposalBroadcaster`.
+    """
+
     def transform(self, results: dict) -> dict:
         _check_placement(results)
         return super().transform(results)

@@ -20,13 +20,15 @@ logger = logging.getLogger(__name__)
 
 @TRANSFORMS.register_module()
 class LoadImageFromFile(mmcv.transforms.LoadImageFromFile):
-    """mmcv's loader with one more backend; with any other it is unchanged.
+    """mmcv's image loader, with the additional backend "sampfx". Other backends are unchanged.
 
-    `imdecode_backend="sampfx"` gives the pixels that `sampfx propose` sees, as BGR, and checks
-    their size against the annotations. A BGR `img` that is there already is converted as by
-    `as_rgb`. With `ignore_empty=True`, a training logs an unreadable file and draws another.
+    `imdecode_backend="sampfx"` gives the same pixels that `sampfx propose` sees, in BGR order. It
+    also checks the image's size against the annotations. If the sample already has a BGR `img`,
+    that array is converted to 8 bits and three channels instead.
 
-    It keeps mmcv's name because `DetInferencer` looks for that name in the test pipeline.
+    With `ignore_empty=True`, a training logs an unreadable file and goes on with another image.
+
+    The class keeps mmcv's name because `DetInferencer` looks for that name in the test pipeline.
     """
 
     def transform(self, results: dict) -> dict | None:
@@ -51,7 +53,7 @@ class LoadImageFromFile(mmcv.transforms.LoadImageFromFile):
 
 @TRANSFORMS.register_module(force=True)
 class LoadImageFromNDArray(LoadImageFromFile, mmdet.datasets.transforms.LoadImageFromNDArray):
-    """mmdet's loader of arrays with the same backend; with any other it is unchanged.
+    """mmdet's loader of arrays, with the additional backend "sampfx". Other backends are unchanged.
 
     `inference_detector` and `DetInferencer` put it in the place of `LoadImageFromFile`.
     """
@@ -59,10 +61,11 @@ class LoadImageFromNDArray(LoadImageFromFile, mmdet.datasets.transforms.LoadImag
 
 @TRANSFORMS.register_module()
 class LoadObjects(mmcv.transforms.BaseTransform):
-    """Rasterise `instances` at the photograph's own size, leaving out any that cover no pixel.
+    """Loads the annotated masks in a compact form. Use it in place of mmdet's `LoadAnnotations`.
 
-    Adds `gt_masks` (`LazyMasks`), `gt_bboxes` tight to them, `gt_bboxes_labels`, and
-    `gt_ignore_flags` for crowds, which `PackDetInputs` turns into `ignored_instances`.
+    It draws each of the sample's `instances` at the photograph's own size, and leaves out any that
+    covers no pixel. It adds `gt_masks`, their tight `gt_bboxes`, `gt_bboxes_labels`, and
+    `gt_ignore_flags` for crowd regions. `PackDetInputs` turns the crowds into `ignored_instances`.
     """
 
     def transform(self, results: dict) -> dict:

@@ -28,29 +28,33 @@ OBJECT_METAINFO = {"classes": ("object",), "palette": [(255, 200, 0)]}
 
 @DATASETS.register_module()
 class ProposalDataset(BaseDetDataset):
-    """Every category is an object, so there is no class list to write.
+    """A COCO or LVIS file as a data set in which all objects have one class.
 
     Args:
-        data_prefix: `dict(img=FOLDER)`, below `data_root`. Without it, the images are looked for
-            near the annotation file.
-        split: Keeps one side of a fixed division of the images, to choose settings on a part of
-            the training set: `dict(part="train", holdout=0.1)` and
-            `dict(part="holdout", holdout=0.1)` share no image. Another `seed` divides otherwise.
-            `validation=0.1` in each takes a third part, "validation", from the training images.
-        shapes: "boxes" takes each filled `bbox` as the mask, for files without masks.
-        classes: For a detector that tells classes apart: the names of the categories to keep.
-            Each object's label is the position of its name here.
-        fit_to_boxes: Stretch each object's polygons to fill its `bbox`. That repairs outlines
-            which were traced from masks, and so lie up to a pixel inside or beside the truth.
-        model_outlines: COCO results in which a teacher has redrawn the objects more precisely.
-            Each takes the place of the outline that it fits.
-        model_labels: COCO results of a teacher on the same images. Its masks join the objects,
-            marked as model-labelled. A score, from 0 to 1, says how sure the teacher is. A
-            `category_name` of "named object", "part" or "background" says what it found.
-        model_label_weight: A factor on how high all those masks should rank.
-        crowds_as: What `iscrowd=1` marks: "objects", as CVAT's brush masks are, or "crowds".
-            Needed unless it is as rare as in COCO.
-        kwargs: Those of mmdet's data sets, such as `ann_file`, `data_root`, `indices` and
+        data_prefix: `dict(img=FOLDER)` names the folder of images, within `data_root`. Without it,
+            the images are looked for near the annotation file.
+        split: Uses only a part of the images, so that one file can serve training and testing.
+            `dict(part="train", holdout=0.1)` gives 90 % of them, and
+            `dict(part="holdout", holdout=0.1)` the other 10 %. With `validation=0.1` in each,
+            `part="validation"` is a third part, which is taken from the training images. Another
+            `seed` in the dict divides the images differently.
+        shapes: "masks", or "boxes" for a file without masks. Each `bbox` is then a rectangular
+            mask.
+        classes: For a detector that tells classes apart: the names of the categories to keep. Each
+            object's label is the position of its name in this list.
+        fit_to_boxes: Stretch each object's polygons to fill its `bbox`. That repairs outlines which
+            were traced from masks, and so lie up to a pixel inside or beside the truth.
+        model_outlines: A COCO results file in which a teacher model has redrawn the annotated
+            objects more precisely. Each of its masks replaces the annotation that it fits.
+        model_labels: A COCO results file with further objects that a teacher model has found. They
+            join the annotations, marked as model-labelled. Their score, from 0 to 1, says how sure
+            the teacher is. A `category_name` of "named object", "part" or "background" says what it
+            found.
+        crowds_as: What `iscrowd=1` means in the file: "objects", as for CVAT's brush masks, or
+            "crowds". It is required unless the flag is as rare as in COCO.
+        model_label_weight: A factor on the score that the model should learn for the model-labelled
+            objects.
+        kwargs: The arguments of mmdet's data sets, such as `ann_file`, `data_root`, `indices` and
             `filter_cfg=dict(filter_empty_gt=True, min_size=32)`.
     """
 

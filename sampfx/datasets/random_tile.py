@@ -13,16 +13,19 @@ from sampfx.structures.tiles import TileGrid
 
 @TRANSFORMS.register_module()
 class RandomTile(BaseTransform):
-    """Make one tile the photograph. It stands before `LoadObjects` or `LoadAnnotations`.
+    """Replaces the photograph with one random tile of it, for training.
 
-    Objects outside the tile are dropped and the polygons of the rest are moved, so no mask is
-    rasterised at the photograph's size. The tiles are fixed, so their features can be cached.
+    Put it before `LoadObjects` or `LoadAnnotations`. It drops the objects outside the tile, and
+    moves the polygons of the others, so no mask is drawn at the photograph's full size. The tiles
+    lie on a fixed grid, so their features can be cached.
 
     Args:
-        size, overlap, relative: Of the `TileGrid`.
-        whole: The chance of keeping the whole photograph.
-        empty_weight: How likely a tile without objects is, beside one with some.
-        min_visible: An object with less of its box in the tile is ignored, like a crowd.
+        size: A tile's side in pixels, or its (width, height).
+        overlap: Neighbouring tiles overlap by at least this share of a side.
+        relative: `size` is a share of the photograph's width and height.
+        whole: The probability of keeping the whole photograph instead.
+        empty_weight: How likely a tile without objects is, relative to one with objects.
+        min_visible: An object with a smaller share of its box in the tile is ignored, like a crowd.
     """
 
     def __init__(

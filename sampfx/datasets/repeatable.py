@@ -12,13 +12,15 @@ from sampfx.io.digests import digest
 
 @TRANSFORMS.register_module()
 class Repeatable(BaseTransform):
-    """Random transforms that have only a few outcomes for each image, and others for the next.
+    """Limits random transforms to a few outcomes for each image, so that features can be cached.
 
-    The backbone then runs `outcomes` times for an image, however long the training is.
+    A `FrozenBackbone` with a cache then runs only `outcomes` times for each image, however long the
+    training is. Different images still get different outcomes.
 
     Args:
-        transforms: They must draw from numpy's global generator, as mmdet's do.
-        outcomes: None draws afresh each time, which suits a training without a cache.
+        transforms: The random transforms. They must use numpy's global generator, as mmdet's do.
+        outcomes: The number of variants of each image. None makes a new one each time, which suits
+            a training without a cache.
     """
 
     def __init__(self, transforms: Sequence[dict], outcomes: int | None = 1) -> None:

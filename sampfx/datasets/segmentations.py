@@ -14,12 +14,14 @@ from sampfx.io.annotations.segmentations import read_segmented_images
 
 @DATASETS.register_module()
 class SegmentationDataset(BaseDataset):
-    """Photographs with a label map each, or several. Start its pipeline with `LoadSegmentation`.
+    """Photographs with one or more full segmentations each, to train or test superpixels.
+
+    Start its pipeline with `LoadSegmentation`.
 
     Args:
-        ann_file: A folder of label maps or a COCO or LVIS file, as `read_segmented_images` takes.
-        data_prefix: `dict(img=FOLDER)`, the photographs. Both are relative to `data_root`.
-        crowds_as: What `iscrowd=1` marks in a COCO file: "objects" or "crowds".
+        ann_file: A folder of label maps, or a COCO or LVIS file, within `data_root`.
+        data_prefix: `dict(img=FOLDER)` names the folder of photographs, within `data_root`.
+        crowds_as: What `iscrowd=1` means in a COCO file: "objects" or "crowds".
     """
 
     METAINFO = {"classes": ("object",)}
@@ -44,10 +46,11 @@ class SegmentationDataset(BaseDataset):
 
 @TRANSFORMS.register_module()
 class LoadSegmentation(BaseTransform):
-    """Read `img` (BGR) and `gt_seg_map`: (H, W) int32, by a random annotator, negative if unknown.
+    """Loads a photograph of a `SegmentationDataset`, and one of its label maps at random.
 
-    mmdet's geometric transforms move the map along, and `PackDetInputs` hands it to the model as
-    `gt_sem_seg.sem_seg`. Give `Pad` the value `dict(seg=-1)`.
+    It adds `img` in BGR order, and `gt_seg_map` as (H, W) int32, with negative labels for unknown
+    pixels. mmdet's geometric transforms move the map with the image. `PackDetInputs` hands it to
+    the model as `gt_sem_seg.sem_seg`. If you use `Pad`, give it the value `dict(seg=-1)`.
     """
 
     def transform(self, results: dict) -> dict:

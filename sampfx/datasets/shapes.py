@@ -19,15 +19,19 @@ PLACEMENT_TRIES = 20
 
 @DATASETS.register_module()
 class ShapesDataset(BaseDetDataset):
-    """Coloured triangles, rectangles, ellipses and stars that do not touch, on textured ground.
+    """Generated images of coloured shapes, for trying a model without any files.
+
+    The shapes are triangles, rectangles, ellipses and stars. They lie on a textured background, and
+    do not touch.
 
     Args:
         length: The number of images.
         size: Their (height, width).
-        object_sizes: The range of an object's longer side, in pixels.
-        objects: The range of objects in an image; fewer if there is no room.
-        seed: With an image's index it fixes that image. Give training and testing different ones.
-        kwargs: Those of mmdet's data sets, such as `pipeline`.
+        object_sizes: The least and the greatest length of an object's longer side, in pixels.
+        objects: The least and the greatest number of objects in an image. There are fewer if they
+            do not fit.
+        seed: The same seed gives the same images. Use different seeds for training and testing.
+        kwargs: The arguments of mmdet's data sets, such as `pipeline`.
     """
 
     METAINFO = OBJECT_METAINFO

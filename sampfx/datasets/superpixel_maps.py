@@ -24,14 +24,15 @@ MADE_AHEAD = "superpixel_maps"
 
 @TASK_UTILS.register_module()
 class SuperpixelGenerator:
-    """Make a superpixel map for each level, on the fly.
+    """Computes a model's superpixels as it runs. `model.superpixels` holds the arguments.
 
     Args:
-        method: Any of `sampfx.superpixels.segment`.
-        counts: The superpixels of each of the L levels.
-        true_edges: Also cut along the outline of every annotated object, as an upper limit.
-            That needs `LoadObjects` in the test pipeline too.
-        params: The method's own, each one value or a list of L.
+        method: The name of any method that `sampfx.superpixels.segment` takes.
+        counts: The number of superpixels in each map. There is usually one map for each level.
+        true_edges: Also cut the superpixels along the outline of every annotated object. This shows
+            how good a model could be with perfect superpixels. It needs `LoadObjects` in the test
+            pipeline too.
+        params: The method's parameters. Each is one value, or a list with one for each count.
     """
 
     def __init__(
@@ -83,9 +84,10 @@ class SuperpixelGenerator:
 
 @TRANSFORMS.register_module()
 class AddSuperpixels(BaseTransform):
-    """Make a model's superpixels in the loader's workers. It comes last, after `PackDetInputs`.
+    """Computes a model's superpixels in the data loader's workers.
 
-    The arguments are the model's `superpixels`. A model with other settings makes its own.
+    Put it at the very end of the pipeline, after `PackDetInputs`. Give it the same fields as
+    `model.superpixels`. A model with other settings ignores the result, and computes its own.
     """
 
     def __init__(self, **superpixels: Any) -> None:

@@ -12,9 +12,10 @@ from sampfx.models.device.precision import fast_dtype
 
 @OPTIM_WRAPPERS.register_module()
 class BFloat16OptimWrapper(OptimWrapper):
-    """Runs the forward pass under bfloat16 autocast, whose range needs no loss scaling.
+    """An optimiser wrapper that trains in bfloat16, where the hardware supports it.
 
-    Hardware that would only emulate bfloat16, many times more slowly, computes in float32.
+    It runs the forward pass under autocast. bfloat16 has the range of float32, so it needs no loss
+    scaling. Hardware that would only emulate bfloat16, many times more slowly, uses float32.
     """
 
     @contextmanager

@@ -25,12 +25,16 @@ from sampfx.evaluation.level_fit import (
 
 @HOOKS.register_module()
 class LevelCheckHook(Hook):
-    """Measures objects as they leave the training pipeline. Models without `levels` are let be.
+    """Checks before a training that the objects' sizes fit the model's pyramid levels.
+
+    It measures the objects as they leave the training pipeline. It does nothing for a model without
+    `levels`.
 
     Args:
-        stop_below: The share of the objects that the levels must see. 0 never stops.
-        warn_below: The share under which the advice is logged.
-        images: How many are measured, spread evenly over the data set.
+        stop_below: Stop with an error if a smaller share of the objects fits a level. 0 never
+            stops.
+        warn_below: Log a warning with better settings if a smaller share fits.
+        images: How many images are measured. They are spread evenly over the data set.
     """
 
     def __init__(self, stop_below: float = 0.25, warn_below: float = 0.7, images: int = 48) -> None:

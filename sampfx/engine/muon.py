@@ -15,10 +15,14 @@ MIN_SIDE = 16
 
 @OPTIMIZERS.register_module()
 class MuonAdamW(torch.optim.Optimizer):
-    """Orthogonalised momentum for matrices and convolutions, and Adam for everything thinner.
+    """An optimiser that uses Muon for weight matrices and convolutions, and Adam for the rest.
 
-    torch's own Muon takes matrices alone, and mmengine builds one optimiser for a model. Both kinds
-    of step have Adam's usual size, so they share `lr`. Only the first kind has weight decay.
+    Muon orthogonalises the momentum of each matrix. torch's own Muon takes only matrices, but
+    mmengine builds one optimiser for the whole model.
+
+    Args:
+        lr: The learning rate. Both kinds of step are scaled to Adam's usual size, so they share it.
+        weight_decay: It applies only to the parameters that Muon updates.
     """
 
     def __init__(

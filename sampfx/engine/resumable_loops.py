@@ -111,7 +111,10 @@ class _Resumable:
 
 @LOOPS.register_module()
 class ResumableIterLoop(_Resumable, IterBasedTrainLoop):
-    """`IterBasedTrainLoop`, with its arguments."""
+    """mmengine's `IterBasedTrainLoop`, made to continue exactly where it was interrupted.
+
+    It takes the same arguments. It seeds each batch and each step by its number.
+    """
 
     def run(self) -> Any:
         # OneDL's fork of mmengine would skip in the sampler, where `_batches` does so already.
@@ -138,7 +141,10 @@ class ResumableIterLoop(_Resumable, IterBasedTrainLoop):
 
 @LOOPS.register_module()
 class ResumableEpochLoop(_Resumable, EpochBasedTrainLoop):
-    """`EpochBasedTrainLoop`, with its arguments. It also resumes in the middle of an epoch."""
+    """mmengine's `EpochBasedTrainLoop`, made to continue exactly where it was interrupted.
+
+    It takes the same arguments, and can also resume in the middle of an epoch.
+    """
 
     def run_epoch(self) -> None:
         hub = self.runner.message_hub

@@ -21,7 +21,10 @@ class _AtomicBackend(LocalBackend):
 
 @RUNNERS.register_module()
 class SampfxRunner(Runner):
-    """mmengine's `Runner`, which leaves no half-written checkpoint and uses the CPU on a Mac."""
+    """mmengine's `Runner` with two fixes. Choose it with `runner_type = "SampfxRunner"`.
+
+    It never leaves a half-written checkpoint, and on a Mac it uses the CPU.
+    """
 
     def setup_env(self, env_cfg: dict) -> None:
         fall_back_from_mps()

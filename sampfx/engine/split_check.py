@@ -21,12 +21,13 @@ _LABEL_FIELDS = "pipeline", "model_labels", "model_outlines", "fit_to_boxes", "p
 
 @HOOKS.register_module()
 class SplitCheckHook(Hook):
-    """Compares the training set with the validation and test sets, before a training or a test.
+    """Stops a run if its training set shares a photograph with its validation or test set.
 
-    A set that the run does not need, and whose files are absent, is passed over.
+    It checks before a training and before a test. It skips a set that the run does not need and
+    whose files are absent.
 
     Args:
-        enable: False allows a config that is meant to be scored on its training photographs.
+        enable: Set it to False to score a model on its training photographs on purpose.
     """
 
     def __init__(self, enable: bool = True) -> None:

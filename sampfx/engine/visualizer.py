@@ -16,9 +16,10 @@ from sampfx.datasets.loading import LoadObjects
 
 @VISUALIZERS.register_module()
 class ProposalVisualizer(DetLocalVisualizer):
-    """Takes the truth from a sample's `instances`, as `ProposalMetric` does.
+    """mmdet's visualizer, for test pipelines that do not load the annotations.
 
-    So a test rasterises its annotations only for the pictures that it draws.
+    It takes the true objects from a sample's `instances`, as `ProposalMetric` does. A test
+    therefore draws annotated masks only for the pictures that it saves.
     """
 
     @classmethod

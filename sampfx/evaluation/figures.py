@@ -21,7 +21,11 @@ Intervals = dict[str, tuple[float, float]]
 
 @dataclass(frozen=True)
 class Figures:
-    """Each figure is its `sums` over its `counts`, both (I, F) and added up over the images."""
+    """The metrics of one evaluation, kept for each image so that intervals can be computed.
+
+    A metric is the total of its `sums` divided by the total of its `counts`. Both arrays have a row
+    for each image, and a column for each metric.
+    """
 
     names: list[str]
     image_ids: list[Id]
@@ -48,21 +52,22 @@ class Figures:
         return dict(zip(self.names, self.counts.sum(axis=0).tolist(), strict=True))
 
     def summary(self) -> dict[str, float]:
-        """Return every figure by name; `UNDEFINED` for one with nothing to count."""
+        """Return a dict of all metrics by name. A metric with nothing to count has the value -1."""
         values = _ratio(self.sums.sum(axis=0), self.counts.sum(axis=0))
         return dict(zip(self.names, np.nan_to_num(values, nan=UNDEFINED).tolist(), strict=True))
 
     def intervals(
         self, confidence: float = 0.95, resamples: int = 2000, seed: int = 0
     ) -> Intervals:
-        """Return each figure's percentile interval, from drawing images with replacement.
+        """Return a dict of each metric's bootstrap confidence interval, as (low, high).
 
-        A draw with nothing to count for a figure is left out of that figure's interval.
+        The images are resampled with replacement. A resample with nothing to count for a metric is
+        left out of that metric's interval.
         """
         return _percentiles(self.names, self._resample(resamples, seed), confidence)
 
     def minus(self, baseline: "Figures") -> "Gain":
-        """Return the gain over a baseline on the same images, in the figures that both have."""
+        """Return the gain over a baseline on the same images, in the metrics that both have."""
         ours, theirs = self.totals(), baseline.totals()
         names = [name for name in self.names if ours[name] and theirs.get(name)]
         return Gain(self._select(names, self.image_ids), baseline._select(names, self.image_ids))
@@ -88,7 +93,7 @@ class Figures:
 
 @dataclass(frozen=True)
 class Gain:
-    """The difference between two systems, whose figures and images are in the same order."""
+    """The difference between two evaluations on the same images, as `Figures.minus` returns it."""
 
     ours: Figures
     baseline: Figures
@@ -101,7 +106,7 @@ class Gain:
     def intervals(
         self, confidence: float = 0.95, resamples: int = 2000, seed: int = 0
     ) -> Intervals:
-        """Return paired intervals: both systems are scored on each draw of the images."""
+        """Return paired confidence intervals, for which both are scored on each resample."""
         gains = self.ours._resample(resamples, seed) - self.baseline._resample(resamples, seed)
         return _percentiles(self.ours.names, gains, confidence, nothing=(-1.0, 1.0))
 

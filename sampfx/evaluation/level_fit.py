@@ -96,7 +96,7 @@ def box_sizes(boxes: np.ndarray) -> np.ndarray:
 def count_on_levels(sizes: np.ndarray, levels: Sequence[int], heads: Heads) -> LevelCounts:
     """Give each of (N,) sizes, in input pixels, to the level that sees it best."""
     if not len(levels) or min(levels) < 1:
-        raise InputError(f"levels are positive strides; got {list(levels)}")
+        raise InputError(f"levels must be positive strides; got {list(levels)}")
     strides = np.unique(levels)
     cells = np.maximum(sizes, 1e-9)[:, None] / strides
     sees = (heads.cells[0] <= cells) & (cells <= heads.cells[1])

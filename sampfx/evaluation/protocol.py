@@ -93,7 +93,10 @@ def choose_sets(listed: dict[str, set[int]], size: int) -> dict[str, set[int]]:
 
     def first(ids: list[int], name: str) -> set[int]:
         if len(ids) < size:
-            raise InputError(f"{SOURCES[name]} has {len(ids)} photographs for {name}, not {size}")
+            raise InputError(
+                f"{SOURCES[name]} has {len(ids)} photographs for {name}, not {size}: "
+                "choose a smaller --size"
+            )
         return set(ids[:size])
 
     # By their ids, as in the authors' evaluation on COCO.

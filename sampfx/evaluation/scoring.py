@@ -40,17 +40,21 @@ class ImageScore:
 
 @dataclass(frozen=True)
 class Scorer:
-    """What to measure. AR is always measured.
+    """Computes the metrics of `sampfx evaluate`. Average recall (AR) is always among them.
 
-    Attributes:
-        budgets: Proposals per image. The measures of outlines use the largest.
-        size_ranges: The least and greatest object area of each name, in pixels.
-        relative: The size ranges are shares of the image's area.
-        boundaries: Add `BR`, `UE` and `AVGIoU`, also by size, as in `BR_s`.
-        superpixels: Folders of label maps named after the images. They add `AIoU` and `Eff`.
-        seen: Category ids. They add `AR_seen@N` and `AR_unseen@N`.
+    Args:
+        budgets: The numbers of proposals for each image at which AR is computed. The outline
+            metrics use the largest.
+        size_ranges: A dict from a name to the least and the greatest object area, in pixels.
+        relative: The size ranges are shares of the image's area instead.
+        boundaries: Add `BR`, `UE` and `AVGIoU`, for all objects and for each size, as in `BR_s`.
+        superpixels: Folders of label maps that are named after the images. They add `AIoU` and
+            `Eff`.
+        seen: The ids of the categories that the model was trained on. They add `AR_seen@N` and
+            `AR_unseen@N`.
         use_masks: False compares only boxes.
-        crowds_as: As in `read_annotations`, for annotations that are given by their path.
+        crowds_as: What `iscrowd=1` means in annotations that are given as a path: "objects" or
+            "crowds".
     """
 
     budgets: Sequence[int] = BUDGETS
@@ -65,14 +69,14 @@ class Scorer:
     def __post_init__(self) -> None:
         budgets = list(self.budgets)
         if not budgets or not all(isinstance(n, int | np.integer) and n > 0 for n in budgets):
-            raise InputError(f"budgets are positive whole numbers; got {budgets}")
+            raise InputError(f"budgets must be positive whole numbers; got {budgets}")
         for name, areas in self.size_ranges.items():
             if not name or len(areas) != 2 or not areas[0] <= areas[1]:
                 raise InputError(
-                    f"a size range has a name and two rising areas; got {name!r} {areas}"
+                    f"a size range needs a name, and two rising areas; got {name!r} {areas}"
                 )
         if self.seen is not None and {"seen", "unseen"} & set(self.size_ranges):
-            raise InputError("beside seen classes, no size range can be named seen or unseen")
+            raise InputError("with seen classes, a size range cannot be named seen or unseen")
 
     def score(self, results: PathLike, annotations: Annotations | PathLike) -> Figures:
         """Score a file or folder of COCO results against COCO or LVIS annotations."""

@@ -61,7 +61,7 @@ def suggest_selections(
         Best first, by F1 and then by count error. Empty if no proposal finds an object.
     """
     if not all(0 <= limit <= 1 for limit in max_overlaps):
-        raise InputError(f"an overlap limit is an IoU from 0 to 1; got {list(max_overlaps)}")
+        raise InputError(f"an overlap limit must be an IoU from 0 to 1; got {list(max_overlaps)}")
 
     def judge(proposals: ImageProposals) -> dict[float | None, _Judged]:
         limits = [None] if proposals.masks is None else max_overlaps

@@ -29,22 +29,25 @@ from sampfx.structures.masks import CompactMasks
 
 @METRICS.register_module()
 class ProposalMetric(BaseMetric):
-    """Mask and box AR of any detector, named and computed as by `sampfx evaluate`.
+    """The average recall (AR) of any detector's masks and boxes, as `sampfx evaluate` computes it.
 
-    Each image is matched as it arrives, so no masks are kept or sent between ranks. Samples with
-    `pred_superpixels` add AVGIoU, AIoU and Eff. `figures` holds the last evaluation by image.
+    Each image is scored as it arrives, so no masks are kept or sent between ranks. If the samples
+    have `pred_superpixels`, the metrics AVGIoU, AIoU and Eff are added. The attribute `figures`
+    holds the last evaluation's results for each image.
 
     Args:
-        ann_file: Without it, the truth is each sample's `instances`, which `meta_keys` of
-            `PackDetInputs` must list. mmdet's own data sets drop the annotated areas, by which
-            objects are sorted into sizes, so with those give the file.
-        budgets: Proposals per image.
-        size_ranges: The least and greatest object area of each name, in pixels.
-        relative: The size ranges are shares of the image's area.
-        output_dir: Where to write `proposals.json`. All ranks must see the same folder.
-        boundaries: Add BR, UE and AVGIoU of the best proposals, also by size.
-        seen: Names or ids of categories in `ann_file`, or "voc". Adds AR on them and on the rest.
-        crowds_as: What `iscrowd=1` marks in `ann_file`: "objects" or "crowds".
+        ann_file: The annotations. Without it, the true objects come from each sample's `instances`,
+            which `meta_keys` of `PackDetInputs` must list. Give it if you use mmdet's own data
+            sets, because they drop the areas by which objects are sorted into sizes.
+        budgets: The numbers of proposals for each image at which AR is computed.
+        size_ranges: A dict from a name to the least and the greatest object area, in pixels.
+        relative: The size ranges are shares of the image's area instead.
+        output_dir: Also write the results to `proposals.json` in this folder. All ranks must see
+            it.
+        boundaries: Add the outline metrics BR, UE and AVGIoU, for all objects and for each size.
+        seen: The names or ids of the categories that the model was trained on, or "voc". This adds
+            AR on those categories and on the others. It needs `ann_file`.
+        crowds_as: What `iscrowd=1` means in `ann_file`: "objects" or "crowds".
     """
 
     default_prefix = "proposals"

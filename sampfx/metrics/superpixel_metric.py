@@ -16,16 +16,18 @@ from sampfx.io.annotations.segmentations import read_segmented_images
 
 @METRICS.register_module()
 class SuperpixelMetric(BaseMetric):
-    """BR, UE, OE, OSQ and AIoU against every annotator, the worst one counting per image.
+    """Scores superpixels against true segmentations, by BR, UE, OE, OSQ and AIoU.
 
-    A data sample holds `pred_superpixels`: (L, H, W) or (H, W) labels at the photograph's size.
-    The results are the means over the L maps, such as `BR`, and for each map `BR@<count>`.
+    Each data sample must have `pred_superpixels`: one (H, W) label map or L of them, at the
+    photograph's size. The results are the means over the maps, such as `BR`, and the values of each
+    map, such as `BR@1000`. If an image has several annotators, the worst result counts.
 
     Args:
-        ann_file: A folder of label maps or a COCO or LVIS file, as for `SegmentationDataset`.
-        img_folder: The photographs. A sample is found by its `img_path`.
-        counts: The L counts that the model aims at, to name the results. Else the mean found.
-        crowds_as: What `iscrowd=1` marks in a COCO file: "objects" or "crowds".
+        ann_file: A folder of label maps, or a COCO or LVIS file.
+        img_folder: The folder of photographs. A sample is identified by its `img_path`.
+        counts: The number of superpixels that each map should have, for the results' names. By
+            default, the names have the mean number that was found.
+        crowds_as: What `iscrowd=1` means in a COCO file: "objects" or "crowds".
     """
 
     default_prefix = "superpixels"

@@ -129,7 +129,7 @@ def _collect(
     if annotations is None:
         return [SegmentedImage(*pair) for pair in name_images(paths).items()]
     if len(paths) != 1:
-        raise InputError("with annotations, give the one folder that holds their images")
+        raise InputError("with --annotations, give the one folder that holds their images")
     found = read_segmented_images(paths[0], annotations, crowds_as)
     # An annotation file's names may be absolute or lead upwards; outputs must stay below `out`.
     full = [os.path.abspath(item.path) for item in found]

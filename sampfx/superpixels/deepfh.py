@@ -37,14 +37,17 @@ def deepfh_stack(
     contrast: PerLevel = CONTRAST,
     min_sizes: PerLevel | None = None,
 ) -> np.ndarray:
-    """`fh_stack` with the edge weights `(1 - alpha) * colour distance + alpha * affinity`.
+    """Run FH on a mixture of colour distances and learned ones. This is the method "deepfh".
+
+    The weight of an edge is `(1 - alpha) * colour distance + alpha * affinity`. The other arguments
+    are those of `fh_stack`.
 
     Args:
-        alpha: From 0, which is FH exactly and runs no network, to 1.
-        weights: A checkpoint of the `DeepFH` model, or a network. By default the shipped one.
+        alpha: The share of the learned distance, from 0 to 1. With 0, this is exactly FH.
+        weights: A checkpoint of the `DeepFH` model, or a network. The default comes with sampfx.
 
     Returns:
-        (L, H, W) int32, each map 4-connected labels from 0.
+        (L, H, W) int32 label maps, each with 4-connected labels from 0.
     """
     levels = count_levels(counts, sigma, scales, contrast, min_sizes, alpha)
     scene = image if isinstance(image, Scene) else Scene(image)
@@ -55,7 +58,10 @@ def deepfh_stack(
 
 
 def deepfh_edges(image: ImageLike | Scene, weights: Weights = None) -> np.ndarray:
-    """An edge map: (H, W) float32 in [0, 1], each pixel's highest affinity to its 4 neighbours."""
+    """Return DeepFH's edge map of an image, as (H, W) float32 from 0 to 1.
+
+    Each pixel has the highest of the affinities to its four direct neighbours.
+    """
     scene = image if isinstance(image, Scene) else Scene(image)
     right, down = _scene_affinities(scene, weights)[:2]
     edges = np.maximum(right, down)

@@ -31,27 +31,35 @@ def edge_adaptive(
     combine: str = "join",
     merge_order: str = "absolute",
 ) -> np.ndarray:
-    """Segment each cluster of edge density at a resolution of its own, then merge to the count.
+    """Make superpixels that are small where edges are dense, and large elsewhere.
+
+    The pixels are clustered by edge density. Each cluster is segmented at a resolution of its own,
+    and the result is merged down to the count. The keyword arguments are the parameters of the
+    "ea-" methods.
 
     Args:
         scene: The image.
-        count: From 1 to H * W.
-        base_method: Gives a label map of the whole image for each of some counts.
-        edges: The source of `edge_map`.
-        edge_path: The file or folder that the source reads.
-        threshold: Edges above it count (the thesis' tau).
-        density_sigma: Of the Gaussian that turns edges into a density, in pixels.
-        clusters: How many resolutions there are at most (k).
-        coarsest: The lowest resolution, as a share of the count (n1 / n).
-        growth: Above 1, superpixels gather in the densest cluster; below, they spread (b).
-        surplus: The combined map has this many times the count, all in the denser clusters. The
-            merging by colour then chooses which boundaries stay. The thesis has 1.
-        combine: "join" cuts the maps along the clusters; "overlay" lays whole superpixels of
-            finer maps over coarser ones.
-        merge_order: Smallest first, by "absolute" area or by area "relative" to the cluster's.
+        count: The number of superpixels, from 1 to H * W.
+        base_method: A function that returns a label map of the whole image for each of some counts.
+        edges: The edge detector: "deepfh", "sobel", "canny", "saliency", "forest", "folder" or
+            "truth". Or an (H, W) edge map with values from 0 to 1.
+        edge_path: The model file for "forest", the folder of edge maps for "folder", or other
+            weights for "deepfh".
+        threshold: Only edges that are stronger than this count. It is the thesis' tau.
+        density_sigma: The width in pixels of the Gaussian that blurs the edges into a density.
+        clusters: The most clusters, and so resolutions. It is the thesis' k.
+        coarsest: The lowest resolution, as a share of the count. It is the thesis' n1 / n.
+        growth: Above 1, the superpixels gather in the densest cluster. Below 1, they spread over
+            the clusters. It is the thesis' b.
+        surplus: The combined map has this many times the count, with the surplus in the denser
+            clusters. Merging by colour then decides which boundaries stay. The thesis uses 1.
+        combine: "join" cuts the maps along the clusters' borders. "overlay" lays whole superpixels
+            of the finer maps over the coarser ones.
+        merge_order: The smallest superpixels are merged first. "absolute" compares their areas, and
+            "relative" their areas relative to those that are usual in their cluster.
 
     Returns:
-        (H, W) int32 with exactly `count` connected labels from 0.
+        An (H, W) int32 label map with exactly `count` connected labels from 0.
     """
     check_number("threshold", threshold, 0, 1)
     check_number("density_sigma", density_sigma, 0.1, 1000)

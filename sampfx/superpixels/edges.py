@@ -26,7 +26,7 @@ def edge_map(scene: Scene, source: str | np.ndarray, path: PathLike | None = Non
     """
     if isinstance(source, np.ndarray):
         if not 0 <= source.min(initial=0) <= source.max(initial=0) <= 1:
-            raise InputError(f"edges lie in [0, 1], got {source.min()} to {source.max()}")
+            raise InputError(f"edges must lie in [0, 1], got {source.min()} to {source.max()}")
         return scene.checked(source).astype(np.float32)
     check_choice("edges", source, SOURCES)
     if path is None and source in ("forest", "folder"):

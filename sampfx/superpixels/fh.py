@@ -60,9 +60,10 @@ def felzenszwalb(
 def felzenszwalb_stack(
     image: ImageLike, scales: Sequence[float], min_sizes: PerLevel, sigma: PerLevel = 0.8
 ) -> np.ndarray:
-    """`felzenszwalb` for L scales: (L, H, W). Edges are sorted once for each distinct sigma.
+    """Run `felzenszwalb` for L scales, and return (L, H, W) label maps.
 
-    `min_sizes` and `sigma` are one value, or one for each scale.
+    `min_sizes` and `sigma` are each one value, or a list with one for each scale. This is faster
+    than separate calls, because the edges are sorted only once for each distinct sigma.
     """
     levels = _levels("scales", scales, scales=scales, min_sizes=min_sizes, sigma=sigma)
     colours = _colours(image)
@@ -89,10 +90,10 @@ def felzenszwalb_graph(weights: np.ndarray, scale: float, min_size: int = 20) ->
     check_number("min_size", min_size, 0)
     weights = np.array(weights, np.float64, order="C")
     if weights.ndim != 3 or len(weights) not in (2, 4) or not weights.size:
-        raise InputError(f"edge weights are (2, H, W) or (4, H, W), got {weights.shape}")
+        raise InputError(f"edge weights must be (2, H, W) or (4, H, W), got {weights.shape}")
     if not 0 <= weights.min() <= weights.max() < np.inf:
         raise InputError(
-            f"edge weights are finite and not negative, got {weights.min()} to {weights.max()}"
+            f"edge weights must be finite and not negative, got {weights.min()} to {weights.max()}"
         )
     return merge(sort_edges(weights), scale, min_size).reshape(weights.shape[1:])
 
@@ -106,24 +107,26 @@ def fh_stack(
     contrast: PerLevel = CONTRAST,
     min_sizes: PerLevel | None = None,
 ) -> np.ndarray:
-    """FH with exactly the given numbers of superpixels.
+    """Run FH for exact numbers of superpixels. This is the method "fh".
 
-    FH runs once on four neighbours; then its minimum size grows until each count is reached.
-    Counts with equal parameters share all of that work, and their maps are nested.
+    FH runs once, with four neighbours for each pixel. Its minimum size then grows until each count
+    is reached. Counts with equal parameters share that work, and their maps are nested. Each
+    parameter is one value, or a list with one value for each count.
 
     Args:
         image: A path, a PIL image or an RGB array.
-        counts: L counts. More than there are pixels gives one superpixel for each.
-        sigma: Width of the Gaussian that smooths the image first. Like the following, it is one
-            value or one for each count.
-        scales: FH's k, for colours from 0 to 255. Higher leaves plain areas in fewer pieces.
-            It is lowered for an image in which it leaves too few.
-        contrast: How far strong edges protect small superpixels. With 0 it is FH's own rule.
-        min_sizes: Gives FH as the papers ran it instead: on eight neighbours with these minimum
-            sizes, then split into 4-connected parts. The count is then whatever comes out.
+        counts: L numbers of superpixels. A count above the number of pixels gives one for each
+            pixel.
+        sigma: The width of the Gaussian that smooths the image first.
+        scales: FH's k, for colours from 0 to 255. A higher value leaves plain areas in fewer
+            pieces. It is lowered automatically if it would leave too few superpixels.
+        contrast: How much longer a small superpixel lasts behind a strong edge. 0 is FH's own rule.
+        min_sizes: If given, FH runs as in the papers instead, with eight neighbours and these
+            minimum sizes. The segments are then split into 4-connected parts, and the counts are
+            ignored.
 
     Returns:
-        (L, H, W) int32, each map 4-connected labels from 0.
+        (L, H, W) int32 label maps, each with 4-connected labels from 0.
     """
     levels = count_levels(counts, sigma, scales, contrast, min_sizes, alpha=0.0)
     return segment_levels(image if isinstance(image, Scene) else Scene(image), levels)

@@ -28,9 +28,11 @@ def etps(
     """Extended topology preserving segmentation. Its labels are connected and exact as they are.
 
     Args:
-        compactness: The colour distance that costs as much as one grid step of distance.
-        smoothness: The cost of a pair of 8-neighbours with different labels, in squared colour.
-        sigma: Of a Gaussian blur beforehand.
+        compactness: Higher values give more regular shapes. It is the colour distance that costs
+            as much as one grid step of distance.
+        smoothness: Higher values give shorter borders. It is the cost of two neighbouring pixels
+            with different labels, as a squared colour distance.
+        sigma: The width of the Gaussian that smooths the image first.
         min_size: No superpixel shrinks below this share of the mean area.
         iterations: The most sweeps for each size of block.
         colours: "lab", or "rgb" (0 to 255) as in the paper.
@@ -58,11 +60,12 @@ def slic(
     """scikit-image's SLIC.
 
     Args:
-        compactness: The Lab distance that costs as much as one grid step of distance.
-        sigma: Of a Gaussian blur beforehand.
+        compactness: Higher values give more regular shapes. It is the Lab distance that costs as
+            much as one grid step of distance.
+        sigma: The width of the Gaussian that smooths the image first.
         min_size: SLIC gives fragments below this share of the mean area to an arbitrary neighbour.
             With 0 they are left to the merging by colour.
-        iterations: Of k-means.
+        iterations: The number of k-means iterations.
     """
     from skimage.segmentation import slic as run  # slow to import
 
@@ -87,8 +90,9 @@ def watershed(
     """scikit-image's watershed on the colour gradient, from markers on a grid.
 
     Args:
-        compactness: The Lab gradient that costs as much as one grid step of distance.
-        sigma: Of a Gaussian blur beforehand.
+        compactness: Higher values give more regular shapes. It is the Lab gradient that costs as
+            much as one grid step of distance.
+        sigma: The width of the Gaussian that smooths the image first.
     """
     from skimage.segmentation import watershed as run  # slow to import
 
@@ -112,9 +116,9 @@ def seeds(
 
     Args:
         prior: The strength of the 3x3 smoothing of shapes, from 0 to 5.
-        bins: Of the histogram, for each channel.
-        block_levels: The most sizes of block.
-        iterations: Of the updates of single pixels.
+        bins: The number of histogram bins for each colour channel.
+        block_levels: The most block sizes at which labels are updated.
+        iterations: How often the labels of single pixels are updated.
     """
     ximgproc = opencv_contrib("SEEDS")
     check_whole("prior", prior, 0, 5)

@@ -37,13 +37,15 @@ def segment(
     """Divide an image into superpixels.
 
     Args:
-        image: A path, a PIL image or an RGB array; or a `Scene` around one.
-        method: One of `METHODS`.
-        count: How many superpixels, within 5 %. More than there are pixels gives one for each.
-        params: The method's own; `parameters(method)` lists them.
+        image: A path, a PIL image, an RGB array or a `Scene`.
+        method: "fh", "deepfh", "etps", "slic", "watershed" or "seeds". With "ea-" in front, it is
+            that method's edge-adaptive form. "folder" reads the label maps of another program.
+        count: The number of superpixels. A count above the number of pixels gives one for each
+            pixel. A map from "folder" may miss the count by 5 %.
+        params: The method's parameters, which `parameters(method)` lists.
 
     Returns:
-        (H, W) int32. The labels run from 0 without gaps, and each is 4-connected.
+        An (H, W) int32 label map. The labels run from 0 without gaps, and each is 4-connected.
     """
     return segment_stack(image, method, [count], **params)[0]
 
@@ -51,9 +53,13 @@ def segment(
 def segment_stack(
     image: ImageLike | Scene, method: str, counts: Sequence[int], **params: Any
 ) -> np.ndarray:
-    """`segment` for L counts, sharing what work it can: (L, H, W), each map from 0.
+    """Divide an image into superpixels at several counts, sharing work between them.
 
-    A parameter is one value, or a list with one for each count.
+    The arguments are those of `segment`. Each parameter is one value, or a list with one value for
+    each count.
+
+    Returns:
+        (L, H, W) int32 label maps for L counts. The labels of each map start at 0.
     """
     check_settings(method, counts, params)
     scene = image if isinstance(image, Scene) else Scene(image)
@@ -76,7 +82,7 @@ def segment_stack(
 
 
 def parameters(method: str) -> dict[str, Any]:
-    """The names of a method's parameters, with their defaults."""
+    """Return the names of a superpixel method's parameters, with their defaults."""
     check_choice("the superpixel method", method, METHODS)
     if method.startswith("ea-"):
         return parameters(method.removeprefix("ea-")) | _defaults(edge_adaptive)

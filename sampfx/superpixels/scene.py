@@ -11,13 +11,16 @@ from sampfx.io.images.label_maps import find_map
 
 
 class Scene:
-    """Stands in for the image in `segment`, and remembers its edge maps from call to call.
+    """An image that remembers its edge maps, so that several calls of `segment` compute them once.
+
+    Pass it to `segment` in place of the image.
 
     Args:
         image: A path, a PIL image or an RGB array.
-        path: The file after which stored maps are named. By default the image, if it is a path.
-        truth: Gives the (H, W) true label map, for `edges="truth"`.
-        align: Brings a map stored for the file to the geometry of `image`, or raises InputError.
+        path: The file after which stored maps are named. The default is `image`, if that is a path.
+        truth: A function that returns the true (H, W) label map, for `edges="truth"`.
+        align: A function that gives a stored map the geometry of `image`, such as its size and
+            flip. It raises `InputError` if it cannot.
     """
 
     def __init__(
@@ -49,5 +52,5 @@ class Scene:
     def checked(self, values: np.ndarray) -> np.ndarray:
         """Refuse a map that is not of the image's size."""
         if values.shape != self.image.shape[:2]:
-            raise InputError(f"the map is {values.shape}, the image {self.image.shape[:2]}")
+            raise InputError(f"the map is {values.shape}, but the image is {self.image.shape[:2]}")
         return values

@@ -242,7 +242,7 @@ def test_a_run_is_not_reused_after_its_settings_or_files_changed(write, tmp_path
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
-        ("", {"modle.levels": [8]}, "`modle` is no dict"),
+        ("", {"modle.levels": [8]}, "`modle` is not a dict"),
         ("", {"steps": 5}, "does not read `steps`"),
         ("1 / 0", {}, "a.py: ZeroDivisionError"),
         ("test_evaluator = None", {}, "has no `test_evaluator`"),

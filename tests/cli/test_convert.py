@@ -328,7 +328,7 @@ def test_labelmes_photographs_are_found_after_a_move(convert, file, stated, phot
         (labelme(BOX, imagePath="gone.png"), "its photograph gone.png is missing"),
         (labelme(BOX, imageWidth=41), "annotations say 41x20"),
         (labelme(shape("cuboid", (1, 1))), "shapes[0]: a shape of the type 'cuboid'"),
-        (labelme(shape("circle", (1, 1))), "shapes[0]: a circle has"),
+        (labelme(shape("circle", (1, 1))), "shapes[0]: a circle needs"),
         (labelme({"label": "cap"}), "needs a `label` and `points`"),
         (labelme(BOX)[:-9], "line 1"),
     ],

@@ -53,6 +53,8 @@ def _(names, values):
 @after("proposer.map([photo")
 def _(names, values):
     assert names["counts"] == [24, 24]
+    assert_covered(coins_at((334, 44)), names["boxed"].compact)
+    assert_covered(coins_at((45, 54), (334, 44)), names["clicked"].compact)
 
 
 @after("large = proposals[")
@@ -76,7 +78,7 @@ def _(names, values):
     assert 0.5 < values[-1] < 1
 
 
-@after("analyze({")
+@after("analyze(results")
 def _(names, values):
     assert values == [[]] and "refined" in Path("comparison/report.html").read_text()
 
@@ -102,7 +104,7 @@ def _(names, values):
     assert [item["id"] for item in kept] == [1]
 
 
-@after("figures.minus(")
+@after("refined.minus(")
 def _(names, values):
     (recall, _), (gain, interval) = values
     assert recall == 1 and 0.1 < gain < 0.3 and interval == pytest.approx((gain, gain))

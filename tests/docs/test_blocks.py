@@ -31,13 +31,32 @@ def is_printed(text, printed):
     assert outline(text) == outline(printed)
 
 
+def is_excerpt(text, printed):
+    """Each line's words were printed in that order, but for the values."""
+
+    def words(lines):
+        return re.findall(r"[A-Za-z][\w@/]*", lines)
+
+    for line in text.splitlines():
+        found = (iter(words(other)) for other in printed.splitlines())
+        assert any(all(word in rest for word in words(line)) for rest in found), line
+
+
 def is_diagram(text, printed):
     """A drawing has nothing to run, and must not hide a command."""
     assert "->" in text and not re.search(r"(?m)^(sampfx|python|pip|make) ", text)
 
 
 # By page, how its `text` blocks are checked.
-TEXTS = {"architecture.md": is_diagram, "own-data.md": is_printed}
+TEXTS = {
+    "architecture.md": is_diagram,
+    "attention.md": is_printed,
+    "evaluation.md": is_excerpt,
+    "how-it-works.md": is_diagram,
+    "own-data.md": is_printed,
+}
+# test_training_tutorials.py runs these, with trainings that are long enough to learn.
+TRAINING_TUTORIALS = [ROOT / f"docs/tutorials/{name}.md" for name in ("detector", "thesis")]
 
 
 def run_blocks(name, found, capsys):
@@ -64,7 +83,7 @@ def run_blocks(name, found, capsys):
         printed = capsys.readouterr().out
 
 
-@each([page for page in PAGES if blocks(page)])
+@each([page for page in PAGES if blocks(page) and page not in TRAINING_TUTORIALS])
 def test_the_blocks_of_a_page_work(page, sandbox, capsys):
     if page.name == "own-data.md" and not READS_TRAINING_CHECKPOINTS:
         pytest.skip("its last step needs torch 2.6, as the page says")

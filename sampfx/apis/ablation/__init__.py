@@ -19,14 +19,20 @@ SEEDS_NAME = "seeds.csv"
 
 
 class Line(NamedTuple):
-    """One metric of one row: its mean over the seeds, with 95 % intervals.
+    """One metric of one row of an ablation, averaged over the seeds.
 
     Attributes:
-        gain: Over the first row, which has none.
-        checkpoint: That of the first seed.
-        results: Its `proposals.json`, unless that was deleted or never written.
-        covers: What the value's interval allows for: "images", "seeds", or "images and seeds". A
-            metric that is not kept by image has no interval with one seed.
+        row: The row's name.
+        figure: The metric's name.
+        value: The metric. `low` and `high` are the ends of its 95 % confidence interval.
+        gain: The difference from the first row, with `gain_low` and `gain_high`. The first row has
+            None.
+        published: The value in the config's `published` field, if any.
+        checkpoint: The weights of the first seed.
+        results: That seed's `proposals.json`, unless it was deleted or never written.
+        seeds: The number of seeds.
+        covers: What the value's interval covers: "images", "seeds", or "images and seeds". A metric
+            that is not kept for each image has no interval with one seed.
     """
 
     row: str
@@ -46,7 +52,12 @@ class Line(NamedTuple):
 
 @dataclass(frozen=True)
 class Ablation:
-    """The lines of the rows that ran, and a message for each that could not."""
+    """The result of `ablate`.
+
+    Attributes:
+        lines: A `Line` for each metric of each row that ran.
+        failures: A message for each row that could not run.
+    """
 
     lines: list[Line]
     failures: list[str]
@@ -60,10 +71,20 @@ def ablate(
     checkpoint: PathLike | None = None,
     seeds: int = 1,
 ) -> Ablation:
-    """Run what `work_dir` does not hold yet, and write the table there.
+    """Train and test variants of a config, as `sampfx ablate` does. Each variant is a row.
 
-    The arguments are those of `plan_rows`. A gain is over the first row, on paired draws of the
-    images; a row that was tested on other images has none.
+    Runs that `work_dir` already holds are reused. Gains are over the first row, with paired
+    intervals. A row that was tested on other images has no gain.
+
+    Args:
+        configs: Config files, folders of configs, or names of models that come with sampfx. Those
+            models are only tested.
+        work_dir: The folder for the runs, `table.csv` and `seeds.csv`.
+        grid: The values to try for each field, such as `{"model.test_cfg.windows": [500, 1000]}`.
+            Each combination is a row.
+        options: One value for each field, which holds in every row.
+        checkpoint: Test every row with these weights, and train nothing.
+        seeds: How many times each row is trained, with consecutive random seeds.
     """
     planned = plan_rows(configs, work_dir, grid, options, checkpoint, seeds)
     lines: list[Line] = []

@@ -97,7 +97,7 @@ def plan_rows(
         seeds: The trainings of each config, with its own seed and those that follow it.
     """
     if seeds < 1:
-        raise InputError(f"a row needs at least one seed; got {seeds}")
+        raise InputError(f"each row needs at least one seed; got {seeds}")
     grid, store = grid or {}, Path(work_dir).resolve()
     rows, points = [], _points(grid).items()
     for name, (path, shipped) in _named(configs).items():
@@ -117,7 +117,7 @@ def plan_rows(
     if not rows:
         raise InputError("there is no row: give a config, and a value for each field of the grid")
     if seeds > 1 and not any(row.training for row in rows):
-        raise InputError("nothing is trained, so more seeds change nothing")
+        raise InputError("nothing is trained, so more seeds change nothing: leave out --seeds")
     return rows
 
 
@@ -172,7 +172,10 @@ def _read(path: Path, overrides: Mapping[str, Any], shift: int) -> Config:
     config.setdefault("randomness", {"seed": 0})
     for field, value in overrides.items():
         if field not in (*TRAINING_FIELDS, *TEST_FIELDS, "log_level") and "." not in field:
-            raise InputError(f"{path}: the runner does not read `{field}`, so it changes nothing")
+            raise InputError(
+                f"{path}: the runner does not read `{field}`, so it changes nothing; "
+                "give a field's full path, such as model.test_cfg.windows"
+            )
         _set(config, field, value, path)
     if shift:
         config.randomness = {
@@ -222,7 +225,9 @@ def _set(config: Config, field: str, value: Any, path: Path) -> None:
     """Replace one value. mmengine's merge would also create a misspelt parent."""
     parent, _, name = field.rpartition(".")
     if not isinstance(holder := _get(config, parent), Config | dict):
-        raise InputError(f"{path}: cannot set {field}, because `{parent}` is no dict of the config")
+        raise InputError(
+            f"{path}: cannot set {field}, because `{parent}` is not a dict in the config"
+        )
     holder[name] = value
 
 

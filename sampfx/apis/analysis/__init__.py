@@ -27,17 +27,21 @@ def analyze(
     scorer: Scorer | None = None,
     overwrite: bool = False,
 ) -> list[str]:
-    """Write `report.html` and its tables into the folder `out`.
+    """Compare results in an HTML report, as `sampfx analyze` does.
 
     Args:
-        results: Files or folders of runs, by name if wanted. Gains are over the first.
-        images: The folders of the photographs. By default they are sought near the annotations.
-        scorer: What the headline holds. By default AR, BR, UE and AVGIoU.
-        overwrite: Also replace a report on other results, and files that are not a report's.
+        results: COCO results files or output folders of `sampfx propose`. Give a list, or a dict by
+            the names that the report should use. The first is the baseline.
+        annotations: A COCO or LVIS file with the true objects.
+        out: The folder for `report.html` and its CSV tables.
+        images: The folders of the photographs. By default, they are looked for near the
+            annotations.
+        scorer: Chooses the metrics of the summary. The default has AR, BR, UE and AVGIoU.
+        overwrite: Also replace a report on other results, and files that belong to no report.
 
     Returns:
-        A line for each photograph that could not be read. Its objects count in every figure but
-        those of colour and texture.
+        A message for each photograph that could not be read. Its objects still count, except in the
+        results by colour and by texture.
     """
     scorer = scorer or Scorer(boundaries=True)
     annotations = scorer.read(annotations)

@@ -60,7 +60,10 @@ class Conversion:
             if any(os.path.samefile(out, path) for path in self.inputs):
                 raise InputError(f"{out} is an input: choose another file for the output")
             if not _is_replaceable(out, content):
-                raise InputError(f"{out} exists and is no conversion, or was edited; move it away")
+                raise InputError(
+                    f"{out} exists, and was edited or not written by `sampfx convert`; "
+                    "move it away, or choose another output"
+                )
         with atomic_file(out) as file:
             file.write(json.dumps({"info": {"converted": _digest(content)}, **content}).encode())
 

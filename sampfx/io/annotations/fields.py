@@ -101,7 +101,7 @@ def rotated_box(box: Box, degrees: float, height: int, width: int) -> tuple[list
 def read_box(values: Any) -> Box | None:
     """None for a box of no size. One that was dragged up or to the left is turned round."""
     if not isinstance(values, list) or len(values) != 4:
-        raise InputError(f"'bbox' is [x, y, width, height]; got {values!r:.60}")
+        raise InputError(f"'bbox' must be [x, y, width, height]; got {values!r:.60}")
     x, y, width, height = (read_number(value, "bbox") for value in values)
     (left, right), (top, bottom) = sorted((x, x + width)), sorted((y, y + height))
     return (left, top, right, bottom) if width or height else None

@@ -59,7 +59,9 @@ def read_instance_folder(
     class_files = _maps_by_image(Path(class_maps), named) if class_maps else {}
     names = _class_names(found, classes) if class_maps else {}
     if len(classes) > 1 and not class_maps:
-        raise InputError("several class names need class maps, which say what each object is")
+        raise InputError(
+            "several class names need class maps, which say what each object is: pass --class-maps"
+        )
     ids = {name: key for key, name in enumerate(dict.fromkeys(names.values()), 1)}
     most_values, scattered = 0, None
     for name, path in named.items():

@@ -156,7 +156,7 @@ def _segmentation(shape: dict[str, Any], size: Size, left_out: Counter[str]) -> 
         points = np.array(box_corners((*points.min(axis=0), *points.max(axis=0))))
     elif kind == "circle":
         if len(points) != 2 or not math.dist(*points) <= MAX_SIDE:
-            raise InputError("a circle has its centre and one point of its outline")
+            raise InputError("a circle needs two points: its centre and one point of its outline")
         points = _circle(*points)
     elif kind not in ("polygon", "oriented_rectangle", "rotation"):
         raise InputError(f"a shape of the type {kind!r} cannot be read")

@@ -35,7 +35,9 @@ def read_object_masks(folder: PathLike, classes: Sequence[str] = ()) -> Conversi
             labels = read_instance_map(file)
             found.add_map(file, labels.shape, path, size)
             if len(objects := instance_records(labels)) > 1:
-                raise InputError(f"{file} has {len(objects)} values, and an object's mask has one")
+                raise InputError(
+                    f"{file} has {len(objects)} values, but an object's mask must have one"
+                )
             kind = file.parent.name if file.parent != masks else (*classes, "object")[0]
             records += [o | {"category_id": ids.setdefault(kind, len(ids) + 1)} for o in objects]
         found.add(path, size, records)

@@ -18,7 +18,7 @@ def read_polygons(parts: Any, height: int, width: int, left_out: Counter[str]) -
     Parts of fewer than three points are dropped, and counted in `left_out`.
     """
     if not isinstance(parts, list):
-        raise InputError(f"'segmentation' is a list of polygons or an RLE; got {parts!r:.60}")
+        raise InputError(f"'segmentation' must be a list of polygons or an RLE; got {parts!r:.60}")
     if parts and not any(isinstance(part, list | dict) for part in parts):
         parts = [parts]  # one polygon, without the list around it
     reach = 10 * max(height, width, 1000)
@@ -27,11 +27,11 @@ def read_polygons(parts: Any, height: int, width: int, left_out: Counter[str]) -
         try:
             points = np.array(part, np.float64).ravel()
         except (TypeError, ValueError, OverflowError):
-            raise InputError(f"a polygon is a list of numbers; got {part!r:.60}") from None
+            raise InputError(f"a polygon must be a list of numbers; got {part!r:.60}") from None
         if len(points) < 6:
             left_out["polygon parts of fewer than three points"] += 1
         elif len(points) % 2:
-            raise InputError(f"a polygon is x, y pairs; got {len(points)} numbers")
+            raise InputError(f"a polygon must consist of x, y pairs; got {len(points)} numbers")
         elif not (farthest := np.abs(points).max()) <= reach:
             raise InputError("a polygon has a point that is not a number or far outside the image")
         else:

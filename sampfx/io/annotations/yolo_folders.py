@@ -87,12 +87,12 @@ def _object(line: str, size: tuple[int, ...], names: dict[int, str]) -> dict[str
     if len(values) % 2:  # predictions end with their confidence
         *values, score = values
         if not 0 <= score <= 1:
-            raise InputError(f"it ends with {score:g}, which is no confidence")
+            raise InputError(f"it ends with {score:g}, which is no confidence from 0 to 1")
     if len(values) < 4:
-        raise InputError("a class is followed by a box, or by the x y pairs of a polygon")
+        raise InputError("the class must be followed by a box, or by the x y pairs of a polygon")
     shares = np.reshape(values, (-1, 2))
     if not ((shares >= -MARGIN) & (shares <= 1 + MARGIN)).all():
-        raise InputError("coordinates are shares of the image's sides, from 0 to 1")
+        raise InputError("coordinates must be shares of the image's sides, from 0 to 1")
     is_box = len(shares) == 2
     if is_box:
         shares = shares[0] + np.outer([-0.5, 0.5], shares[1])

@@ -13,13 +13,16 @@ from torch import Tensor, nn
 
 @MODELS.register_module()
 class BranchedResNet(ResNet):
-    """Gives conv2, conv3 and conv4 and, if a level's stride is a multiple of 24, that branch.
+    """The papers' backbone: a ResNet up to conv4, with an optional branch of stride 24.
 
-    The branch starts as a copy of the pretrained conv4 and is not tied to it.
+    It returns the maps of conv2, conv3 and conv4. If any level's stride is a multiple of 24, it
+    returns the branch's map too. The branch starts as a copy of the pretrained conv4, and then
+    trains separately.
 
     Args:
-        levels: The pyramid's strides. The detector supplies them, unless this is frozen.
-        kwargs: Those of mmdet's `ResNet`.
+        levels: The strides of the pyramid's levels. The detector supplies them, unless this
+            backbone is inside a `FrozenBackbone`.
+        kwargs: The arguments of mmdet's `ResNet`.
     """
 
     TAKES_LEVELS = True
@@ -64,7 +67,7 @@ class BranchedResNet(ResNet):
 
 @MODELS.register_module()
 class StemResNet(BranchedResNet):
-    """Gives conv1, of stride 2, before the other maps."""
+    """A `BranchedResNet` that also returns conv1, of stride 2, as its first map."""
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         stem: list[Tensor] = []

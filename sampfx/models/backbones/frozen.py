@@ -25,18 +25,20 @@ _CASTING = threading.Lock()  # the first images may come on several threads
 
 @MODELS.register_module()
 class FrozenBackbone(BaseModule):
-    """Any backbone, with its pretrained weights loaded as it is built.
+    """Wraps a pretrained backbone that is not trained, and can cache its features.
 
-    It is no submodule, so checkpoints, optimisers and moving averages hold the heads alone.
+    The weights are loaded when the model is built. They are not part of the model's checkpoints,
+    optimiser or moving averages.
 
     Args:
-        backbone: Its config. `init_weights` must load the pretrained weights.
-        cache_dir: Where training keeps the features of each input. An augmentation with few
-            outcomes, such as a flip or a choice of two sizes, then costs one pass for each.
-        cache_limit_gib: The most that the cache may hold.
-        cache_in_eval: Also keep those of validation and test images.
-        mixed_precision: Compute in bfloat16 where the hardware has it.
-        init_cfg: In place of the backbone's own.
+        backbone: The config of any backbone. Its `init_weights` must load the pretrained weights.
+        cache_dir: A folder in which training stores the features of each input. The backbone then
+            runs only once for each variant of an image, so use augmentations with few outcomes,
+            such as a flip or `Repeatable`.
+        cache_limit_gib: The cache stops growing at this size.
+        cache_in_eval: Also cache the features of validation and test images.
+        mixed_precision: Compute in bfloat16 where the hardware supports it.
+        init_cfg: Replaces the backbone's own `init_cfg`.
     """
 
     network: nn.Module

@@ -21,18 +21,21 @@ WINDOWS = 1, 7, 8, 12, 16
 
 @MODELS.register_module()
 class TimmBackbone(BaseModule):
-    """Each stride gets the network's deepest map that is no coarser, resampled to that stride.
+    """Any network of the timm library as a backbone.
 
-    The input is RGB with ImageNet's mean and deviation, as our configs make it, whichever the
-    network was trained with. `channels` has the widths of the maps.
+    For each stride, it takes the network's deepest map that is no coarser, and resamples it to that
+    stride. The attribute `channels` has the widths of the resulting maps.
+
+    The input must be RGB, normalised with ImageNet's mean and standard deviation, as in sampfx's
+    configs. That holds even for a network that was trained with other values.
 
     Args:
-        name: Any that `timm.create_model` takes with `features_only=True`, if the network can run
-            on inputs of several sizes.
-        strides: The detector supplies those of its neck.
-        pretrained: `init_weights` downloads timm's weights.
-        norm_eval: Keep batch norm's statistics, which a few images a step would spoil.
-        drop_path_rate: timm's stochastic depth, for the networks that have it.
+        name: The network's name in timm. It must support `features_only=True`, and accept inputs of
+            different sizes.
+        strides: The strides of the maps to return. The detector supplies those that its neck needs.
+        pretrained: Start from timm's weights, which `init_weights` downloads.
+        norm_eval: Freeze batch norm's statistics, which small batches would spoil.
+        drop_path_rate: timm's rate of stochastic depth, for the networks that have it.
     """
 
     mean: Tensor

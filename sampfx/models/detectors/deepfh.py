@@ -45,15 +45,20 @@ def mine_negatives(positives: Tensor, negatives: Tensor, ratio: float) -> Tensor
 
 @MODELS.register_module()
 class DeepFH(BaseModel):
-    """Trains on `gt_sem_seg`, or else on the masks of `gt_instances`, and predicts superpixels.
+    """DeepFH's network as an mmdet model, which predicts superpixels.
+
+    It learns from full segmentations (`gt_sem_seg`) if the pipeline loads them, and otherwise from
+    the masks in `gt_instances`.
 
     Args:
-        network: Arguments of `AffinityNetwork`.
-        pretrained: Arguments of `fetch_hub_file`, for a ResNet from which the encoder starts.
-        train_cfg: `negatives_per_positive`, pairs inside segments that are drawn for each pair
-            across a boundary, or None for all; `positive_weight`, the latter's weight in the loss.
-        test_cfg: Arguments of `deepfh_stack`, such as `counts` and `alpha`.
-        data_preprocessor: Must give RGB in [0, 1], as the default does.
+        network: The arguments of `AffinityNetwork`.
+        pretrained: A ResNet on the Hugging Face hub from which the encoder starts, as the arguments
+            of `sampfx.io.weights.fetch_hub_file`.
+        train_cfg: A pair of neighbouring pixels is positive if it crosses a boundary.
+            `negatives_per_positive` (default 3) is how many other pairs are sampled for each, or
+            None for all. `positive_weight` (default 1) is a positive pair's weight in the loss.
+        test_cfg: The arguments of `deepfh_stack`, such as `counts` and `alpha`.
+        data_preprocessor: It must give RGB values from 0 to 1, as the default does.
     """
 
     def __init__(

@@ -28,14 +28,18 @@ from sampfx.structures.windows import Pyramid
 
 @MODELS.register_module()
 class MaskRefiner(SuperpixelAttentionMask):
-    """The given masks take the SOAM's place: a `PromptedWindowHead` redraws each in its window,
-    and the refinement head fits the result to superpixels.
+    """The model behind `sampfx refine`, which improves masks from any source.
+
+    It has no SOAM, because the given masks say where the windows are. A `PromptedWindowHead`
+    redraws each mask in its window. The refinement head then fits the result to superpixels.
 
     Args:
-        coarse_only: Train everything but the refinement head, which needs no superpixels.
-        kwargs: Those of `SuperpixelAttentionMask`. `train_cfg` has the `masks` that are drawn from
-            an image, and the `model_label_weight` of a teacher's object in that draw. `test_cfg`
-            has the `input_size`, a longer side; `refine`, to use superpixels; and the `Guards`.
+        coarse_only: Train everything except the refinement head. That needs no superpixels.
+        kwargs: The arguments of `SuperpixelAttentionMask`, with other settings. In `train_cfg`,
+            `masks` is how many objects are sampled from an image, and `model_label_weight` is the
+            relative chance of a model-labelled one. In `test_cfg`, `input_size` is the longer side
+            at which the photograph is seen, and `refine=False` skips the superpixels. The fields of
+            `Guards` go there too, and decide when a mask is left unchanged.
     """
 
     TRAIN_DEFAULTS = {"masks": 12, "model_label_weight": 0.3}

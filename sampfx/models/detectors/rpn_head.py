@@ -27,19 +27,25 @@ from sampfx.structures.windows import Pyramid
 
 @MODELS.register_module()
 class AttentionMaskRPNHead(ProposalStage):
-    """A SOAM and a window head on the detector's own pyramid. A proposal is the box of a mask.
+    """Replaces a detector's region proposal network (RPN) with a SOAM and a window head.
 
-    The heads learn the data's masks if the pipeline loads them, and otherwise the filled boxes.
-    Of the detector's `rpn_proposal` and `test_cfg.rpn`, `nms_pre` is the number of windows, and
-    `nms.iou_threshold`, `max_per_img` and `min_bbox_size` mean what they do for an RPN.
+    They predict masks on the detector's own feature maps, and each proposal is the box around a
+    mask. They learn from the annotated masks if the pipeline loads those, and otherwise from the
+    boxes.
+
+    The detector's `train_cfg.rpn_proposal` and `test_cfg.rpn` still apply. `nms_pre` is the number
+    of windows. `nms.iou_threshold`, `max_per_img` and `min_bbox_size` mean what they do for an RPN.
 
     Args:
-        in_channels: Of the detector's maps. It, `strides`, `levels`, `channels` and
-            `fine_channels` are those of `AnyPyramid`.
-        soam_head: As in `AttentionMask`. The default is `AdaptiveSOAMHead`.
-        window_head: Likewise. The default is `DynamicWindowHead`.
-        train_windows: How many the SOAM proposes for the window head's loss.
-        num_classes: The detector supplies it, `train_cfg` and `test_cfg`. Only the last is used.
+        in_channels: The channels of the detector's feature maps.
+        strides: The strides of those maps.
+        levels: The strides of the levels that the heads read. A missing one is pooled.
+        channels: Every level is projected to this many channels.
+        fine_channels: The same for the finest map, from which the masks are drawn.
+        soam_head: The config of the SOAM. The default is `AdaptiveSOAMHead`.
+        window_head: The config of the window head. The default is `DynamicWindowHead`.
+        train_windows: How many windows the SOAM passes to the window head in training.
+        num_classes: Unused. The detector supplies it, with `train_cfg` and `test_cfg`.
     """
 
     IS_ADDITION = True

@@ -32,17 +32,22 @@ Stack = Callable[[], SuperpixelStack]
 
 @MODELS.register_module()
 class SuperpixelAttentionMask(AttentionMask):
-    """Superpixels are made from the pixels that the network sees, so they follow any augmentation.
+    """`AttentionMask`, followed by a refinement that fits each mask to superpixels.
 
-    They are made beside the network, unless `AddSuperpixels` has made them in a loader's worker.
+    The superpixels are computed from the network's input, so they follow any augmentation. The
+    model computes them while the network runs, unless `AddSuperpixels` has done so in the data
+    loader.
 
     Args:
         superpixels: The arguments of `SuperpixelGenerator`.
-        superpixel_maps: The map of each level. By default each has its own.
-        refinement_only: Train only the outline and refinement heads, on a loaded model's masks.
-        kwargs: Those of `AttentionMask`. `test_cfg.refined_nms` is like `nms`, which comes before
-            the refinement; `test_cfg.keep_superpixels` adds the maps to each sample as
-            `pred_superpixels`.
+        refinement_head: The config of the head that chooses each mask's superpixels.
+        superpixel_maps: For each level, the index of the superpixel map that it uses. By default,
+            each level has a map of its own.
+        refinement_only: Train only the outline head and the refinement head. The other parts must
+            be loaded from a checkpoint.
+        kwargs: The arguments of `AttentionMask`. `test_cfg` has two more fields. `refined_nms` is a
+            second NMS, after the refinement. `keep_superpixels` adds the superpixel maps to each
+            result, as `pred_superpixels`.
     """
 
     TEST_DEFAULTS = AttentionMask.TEST_DEFAULTS | {

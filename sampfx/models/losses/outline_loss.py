@@ -9,11 +9,16 @@ from torch import Tensor
 
 @MODELS.register_module()
 class OutlineLoss(BaseModule):
-    """1 - IoU, and the cross-entropy for each cell of outline, whatever the object's size.
+    """A mask loss for refinement heads: 1 - IoU, plus a cross entropy.
+
+    The cross entropy is divided by the length of the true outline, so that it does not depend on
+    the object's size.
 
     Args:
-        edge_weight: What a cell on the true outline counts, beside any other. More recalls more of
-            that outline, but teaches a head to leave specks where it is unsure.
+        edge_weight: The weight of a cell on the true outline, relative to other cells. A higher
+            weight recalls more of that outline, but teaches a head to leave specks where it is
+            unsure.
+        loss_weight: A factor on the whole loss.
     """
 
     def __init__(

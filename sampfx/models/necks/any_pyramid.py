@@ -13,15 +13,18 @@ from sampfx.structures.windows import Pyramid
 
 @MODELS.register_module()
 class AnyPyramid(BaseModule):
-    """A level that the maps lack, such as 24 or 128 beside an FPN, is pooled from a finer one.
+    """Turns the feature maps of any backbone or mmdet neck into sampfx's pyramid levels.
+
+    A level that the maps lack, such as stride 24 or 128 in an FPN, is pooled from a finer map.
 
     Args:
-        levels: Strides. The detector supplies them.
-        in_channels: Of the maps: one number, or one for each.
-        strides: Of the maps, rising. The first map also serves outlines.
-        neck: An mmdet neck that makes the maps. Without it they are taken as they come.
-        channels: Project every level to this width; None leaves them as they are.
-        fine_channels: Likewise for the map that serves outlines.
+        levels: The strides of the levels. The detector supplies them.
+        in_channels: The channels of the maps: one number for all, or one for each.
+        strides: The strides of the maps, in rising order. The first is also the fine map, from
+            which outlines are drawn.
+        neck: The config of an mmdet neck that makes the maps. Without it, the input maps are used.
+        channels: Project every level to this many channels. None leaves them as they are.
+        fine_channels: The same for the fine map.
     """
 
     def __init__(

@@ -17,15 +17,19 @@ FINE_STRIDE = 4
 
 @MODELS.register_module()
 class LightPyramid(BaseModule):
-    """One pass from stride 8 up to the coarsest level, and one back down to stride 4.
+    """The default model's neck: a light pyramid with one pass up and one pass down.
+
+    The first pass goes from stride 8 to the coarsest level. The second goes back to stride 4, and
+    gives the fine map from which outlines are drawn.
 
     Args:
-        levels: Strides, each a power of two. The detector supplies them.
-        in_channels: Of the backbone's maps at strides 4, 8, 16, ...
-        widths: At strides 4, 8, 16, ...; the last serves all coarser ones.
-        blocks: Residual blocks on the way down, listed in the same way.
-        channels: Of every level. The fine map has `widths[0]`.
-        dropout: The share of the backbone's values that training drops.
+        levels: The strides of the levels, each a power of two. The detector supplies them.
+        in_channels: The channels of the backbone's maps at strides 4, 8, 16 and so on.
+        widths: The channels inside the neck at strides 4, 8, 16 and so on. The last value also
+            serves all coarser strides. The fine map has `widths[0]` channels.
+        blocks: The number of residual blocks in the second pass, listed in the same way.
+        channels: The channels of every output level.
+        dropout: The dropout rate on the backbone's features.
     """
 
     def __init__(

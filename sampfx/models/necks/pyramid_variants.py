@@ -14,7 +14,10 @@ from sampfx.structures.windows import Pyramid
 
 @MODELS.register_module()
 class DilatedPyramid(ResidualPyramid):
-    """For a backbone whose conv4 is dilated: that is S8, and the residual neck gives S16."""
+    """A `ResidualPyramid` for a backbone whose conv4 is dilated (thesis table 4.2).
+
+    That conv4 is the level S8, and the residual neck makes S16 from it.
+    """
 
     STRIDES = (4, 8, 8)
 
@@ -29,7 +32,10 @@ class DilatedPyramid(ResidualPyramid):
 
 @MODELS.register_module()
 class ReversePyramid(ResidualPyramid):
-    """S8 is conv3 joined with the deconvolved conv4: the reverse connection of Kong et al. 2017."""
+    """A `ResidualPyramid` whose level S8 also sees conv4 (thesis table 4.2).
+
+    It joins conv3 with the deconvolved conv4, which is the reverse connection of Kong et al. 2017.
+    """
 
     def __init__(self, levels: Sequence[int], in_channels: Sequence[int], **kwargs: Any) -> None:
         super().__init__(levels, in_channels, **kwargs)
@@ -46,7 +52,11 @@ class ReversePyramid(ResidualPyramid):
 
 @MODELS.register_module()
 class StemPyramid(ResidualPyramid):
-    """The refinement reads conv1, which `StemResNet` gives before its other maps."""
+    """A `ResidualPyramid` whose refinement reads conv1 (thesis table 5.2). It needs `StemResNet`.
+
+    Args:
+        stem_channels: The channels of conv1.
+    """
 
     def __init__(self, levels: Sequence[int], stem_channels: int = 64, **kwargs: Any) -> None:
         super().__init__(levels, **kwargs)

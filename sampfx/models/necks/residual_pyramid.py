@@ -14,15 +14,20 @@ from sampfx.structures.windows import Pyramid
 
 @MODELS.register_module()
 class ResidualPyramid(BaseModule):
-    """S16 gives S32, S64, ... and S24 gives S48, S96, ...; S4 and S8 are conv2 and conv3.
+    """The papers' neck, which halves the backbone's maps again and again to make coarser levels.
+
+    The level S16 is conv4, and gives S32, S64 and so on. S24 is the backbone's branch, and gives
+    S48, S96 and so on. S4 and S8 are conv2 and conv3.
 
     Args:
-        levels: Strides. The detector supplies them.
-        in_channels: Of conv2, conv3 and conv4. A fourth map is the stride-24 branch.
-        channels: Inside the neck.
-        fine_stage: Which of the maps serves the refinement.
-        adapter_blocks: For a frozen backbone, in place of its fine-tuning: conv3 and conv4 are
-            narrowed to `channels`, and pass so many residual blocks. The branch shares conv4's.
+        levels: The strides of the levels. The detector supplies them.
+        in_channels: The channels of conv2, conv3 and conv4. A fourth map is the branch of stride
+            24.
+        channels: The channels inside the neck.
+        fine_stage: The index of the backbone map from which the refinement takes its features.
+        adapter_blocks: For a frozen backbone, in place of fine-tuning. conv3 and conv4 are narrowed
+            to `channels`, and each passes through this many residual blocks. The branch shares the
+            blocks of conv4.
     """
 
     STRIDES = (4, 8, 16)  # of conv2, conv3 and conv4

@@ -29,12 +29,16 @@ class Evidence:
 
 
 class BaseRefinementHead(BaseModule):
-    """Fits coarse masks to superpixels. A subclass gives `loss` and `predict`.
+    """The base class of refinement heads, which fit coarse masks to superpixels.
+
+    A subclass implements `loss` and `predict`.
 
     Args:
-        maps: The number of superpixel maps. The detector supplies it, and `fine_channels`.
-        max_thickness: Refine only thin, small or intricate masks: those whose area is at most so
-            many times half their outline's length, in pixels of the maps. None refines all.
+        maps: The number of superpixel maps. The detector supplies it.
+        fine_channels: The channels of the fine map. The detector supplies them.
+        max_thickness: Refine only thin, small or intricate masks, which are those of at most this
+            thickness. A mask's thickness is its area divided by half the length of its outline, in
+            pixels of the superpixel maps. None refines all masks.
     """
 
     def __init__(

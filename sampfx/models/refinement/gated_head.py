@@ -32,19 +32,23 @@ CHUNK = 8192  # candidates at a time on a CPU, so that their states stay in its 
 
 @MODELS.register_module()
 class GatedRefinementHead(BaseRefinementHead):
-    """Gives each superpixel near a coarse outline a gate and a bias for the logits of its pixels.
+    """A refinement that follows a superpixel's border only where that border can be trusted.
 
-    A closed gate takes or drops the superpixel whole, as the papers do. An open one keeps the
-    coarse outline, which is right where the superpixel straddles the true one. Untrained, the head
-    changes nothing.
+    Each superpixel near a coarse outline gets a gate and a bias for the logits of its pixels. A
+    closed gate keeps or drops the superpixel as a whole, as the papers do. An open gate keeps the
+    coarse outline, which is right where the superpixel straddles the true one. Before it is
+    trained, the head changes nothing.
 
     Args:
-        rounds: Of messages between adjacent candidates of one mask.
-        guide_channels: So many learned mixtures of features and colour also say whether a
-            superpixel looks like the inside or the outside nearby, as in a guided filter.
-        certain: A superpixel whose prior is this near to 0 or 1 is left as it is.
-        gate_power: Above 1, testing closes the half-open gates further.
-        loss_grid: The loss reads so many pixels along each side of a window.
+        channels: The width of the head's layers.
+        rounds: How often neighbouring superpixels of one mask exchange information.
+        guide_channels: The number of learned mixtures of features and colour that tell the head
+            whether a superpixel looks like the inside or the outside nearby, as in a guided filter.
+        certain: A superpixel whose mask prior is this close to 0 or 1 is left as it is.
+        gate_power: A value above 1 closes half-open gates further at test time.
+        loss_grid: The loss samples this many pixels along each side of a window.
+        loss_mask: The config of the loss. The default is `OutlineLoss`.
+        kwargs: The arguments of `BaseRefinementHead`.
     """
 
     def __init__(

@@ -45,15 +45,21 @@ class Picture:
 
 @MODELS.register_module()
 class JointRefinement(WholeWeights):
-    """Learns from the detector's own masks, and from degraded labels, which exist from the start.
+    """A refinement for `RefinedDetector` that trains on the detector's own features.
+
+    It learns to correct the detector's masks. It also learns from annotations that were coarsened
+    on purpose, because an untrained detector has no useful masks yet.
 
     Args:
-        in_channels: Of the first map that the detector's `extract_feat` gives.
+        in_channels: The channels of the first map that the detector's `extract_feat` returns.
         superpixels: The arguments of `SuperpixelGenerator`.
-        head: The default is `SuperpixelRefinementHead`.
-        per_window: A mask takes the map that has nearest to so many superpixels in its window.
-        mask_size: Masks are read on this grid, and blurred by a cell into a prior.
-        samples: The most predicted masks, and the most degraded labels, that an image gives.
+        head: The config of the refinement head. The default is `SuperpixelRefinementHead`.
+        per_window: Each mask uses the superpixel map that has closest to this many superpixels in
+            the mask's window.
+        mask_size: Each mask is sampled on a grid of this side, and blurred by one cell, to give the
+            mask prior.
+        samples: The most predicted masks, and the most coarsened annotations, that training takes
+            from an image.
     """
 
     IS_ADDITION = True

@@ -24,17 +24,24 @@ CHUNK = 32
 
 @MODELS.register_module()
 class OutlineHead(BaseModule):
-    """Predicts a linear classifier of the fine map that varies over the window: its field.
+    """Redraws large masks at the resolution of the fine feature map.
 
-    The field starts from what tells the inside from the outside nearby, as a guided filter does, so
-    it works on the masks of any window head. The host applies it, to the masks that are kept.
+    For each window, it predicts a linear classifier of the fine features. That classifier varies
+    over the window, and is called the field. The field starts from what tells the inside of the
+    mask from the outside nearby, as a guided filter does. The head therefore works on the masks of
+    any window head. The field is applied on the CPU, and only to the masks that survive the
+    ranking.
 
     Args:
-        in_channels: Of the levels. The detector supplies it, and `fine_channels`.
-        field_size: F.
-        min_side: The longer side, in pixels of the input, from which a window is redrawn.
-        samples: The windows that training takes from an image.
-        loss_grid: The loss reads so many points along each side of a window.
+        in_channels: The channels of each level. The detector supplies them.
+        fine_channels: The channels of the fine map. The detector supplies them.
+        channels: The width of the head's layers.
+        blocks: The number of its residual blocks.
+        field_size: The field is a grid of this side.
+        min_side: A mask is redrawn if its window's longer side has at least this many input pixels.
+        samples: How many windows training takes from an image.
+        loss_grid: The loss samples this many points along each side of a window.
+        loss_mask: The config of the loss. The default is `OutlineLoss`.
     """
 
     def __init__(

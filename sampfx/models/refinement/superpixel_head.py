@@ -27,14 +27,23 @@ CHUNK = 8192
 
 @MODELS.register_module()
 class SuperpixelRefinementHead(BaseRefinementHead):
-    """Classifies each superpixel under a window, from its mask prior and its pooled features.
+    """The papers' refinement, which keeps or drops each superpixel in a mask's window.
+
+    A classifier scores the superpixel by its pooled features and by its mask prior, which is the
+    mean of the coarse mask in it.
 
     Args:
-        channels: Of each map's own 1x1 convolution.
-        hidden: The widths of the classifier, which all maps share.
-        bilateral: The range of scores that the bilateral step changes, and its sigma; or None.
-        threshold: The score above which a superpixel joins the mask.
-        opening: "cross", "square" or None. So is `closing`.
+        channels: The features are projected to this width. Each superpixel map has its own
+            projection.
+        hidden: The widths of the classifier's layers, which all maps share.
+        bilateral: (low, high, sigma), or None. A bilateral filter smooths each score between low
+            and high with those of neighbouring superpixels of similar colour. Sigma is its colour
+            tolerance.
+        threshold: A superpixel with a higher score joins the mask.
+        opening: The kernel of the morphological opening that follows: "cross", "square" or None.
+        closing: The same for the closing.
+        loss_cls: The config of the classifier's loss.
+        kwargs: The arguments of `BaseRefinementHead`.
     """
 
     def __init__(

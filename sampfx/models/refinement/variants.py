@@ -15,7 +15,10 @@ from sampfx.structures.superpixel_stack import Candidates, SuperpixelStack
 
 @MODELS.register_module()
 class WeightingRefinementHead(SuperpixelRefinementHead):
-    """Multiplies the normalised features by the mask prior, which is no input of its own."""
+    """A `SuperpixelRefinementHead` that uses the mask prior as a weight (thesis table 5.3).
+
+    It multiplies the normalised features by the prior, instead of taking the prior as an input.
+    """
 
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -28,7 +31,10 @@ class WeightingRefinementHead(SuperpixelRefinementHead):
 
 @MODELS.register_module()
 class PixelBilateralRefinementHead(SuperpixelRefinementHead):
-    """The same weights, with a bilateral step whose neighbours and colours are those of pixels."""
+    """A `SuperpixelRefinementHead` whose bilateral filter works on pixels (thesis table 5.10).
+
+    The weights are the same, so it loads that head's checkpoints.
+    """
 
     def _masks(
         self, stack: SuperpixelStack, candidates: Candidates, scores: np.ndarray, levels: np.ndarray

@@ -45,15 +45,25 @@ class BoxAttention(Attention):
 
 @MODELS.register_module()
 class AdaptiveSOAMHead(BaseSOAMHead):
-    """One module for all levels, which predicts at each cell a box and that box's IoU.
+    """The default model's attention module, which also fits each window to its object.
+
+    One module serves all levels. At each cell, it predicts an object's box and the IoU that this
+    box will reach. That IoU is the attention.
 
     Args:
-        margin: A window's sides over those of the predicted box.
-        model_label_weight: Of a model-labelled object in the box loss.
-        large_weight: A box counts as often as it is 96 pixels long, but from once to this often.
-        novelty: The weight in the ranking of an object that is not of a named kind, from 0 to 1.
-        max_overlap: The box IoU above which a window gives way to a better one.
-        candidates: The cells considered for each window that is asked for.
+        channels: The width of its hidden layer.
+        margin: A window is this many times as wide and as high as the predicted box.
+        model_label_weight: The weight of a model-labelled object in the box loss.
+        large_weight: Large objects count more in the loss. An object's weight is its length divided
+            by 96 pixels, but at least 1 and at most this.
+        novelty: How high objects outside the annotated classes are ranked, from 0 to 1. With 1,
+            they rank like the annotated ones.
+        max_overlap: A window is dropped if its box has a higher IoU with that of a better window.
+        candidates: For each window that is needed, this many cells are considered before that.
+        assigner: The default is `AlignedCellAssigner`.
+        loss_cls: The loss of the attention.
+        loss_bbox: The loss of the boxes.
+        kwargs: The arguments of `BaseSOAMHead`.
     """
 
     ON_CORNERS = False

@@ -19,10 +19,13 @@ class Attention:
 
 
 class BaseSOAMHead(BaseModule):
-    """Scores a window at every point of a pyramid. A subclass gives `forward` and `loss`.
+    """The base class of attention modules, which score a window at every point of a pyramid.
+
+    A subclass implements `forward` and `loss`.
 
     Args:
-        levels: Their strides. The detector supplies them, and each level's `in_channels`.
+        levels: The strides of the levels. The detector supplies them.
+        in_channels: The channels of each level. The detector supplies them.
     """
 
     # Whether the points are the corners of the cells, and not their centres.

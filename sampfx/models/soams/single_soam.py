@@ -13,9 +13,10 @@ from sampfx.structures.windows import Pyramid
 
 @MODELS.register_module()
 class SingleSOAMHead(SOAMHead):
-    """Marks, on the finest level, the objects that fit any level. The others read that map.
+    """One attention map for all levels, in place of one for each (thesis table 4.1).
 
-    The arguments are those of `SOAMHead`.
+    It marks the objects of all sizes on the finest level, and the other levels read that map. The
+    arguments are those of `SOAMHead`.
     """
 
     def __init__(self, levels: Sequence[int], in_channels: Sequence[int], **kwargs: Any) -> None:

@@ -19,12 +19,18 @@ from sampfx.structures.windows import Pyramid, Windows, grid_windows
 
 @MODELS.register_module()
 class SOAMHead(BaseSOAMHead):
-    """Marks, on each level, the objects whose size fits that level.
+    """The papers' scale-specific objectness attention modules (SOAMs), one for each level.
+
+    Each marks the objects whose size fits its level.
 
     Args:
-        hidden: The widths of the 3x3 convolutions before the 4x4 one.
-        threshold: Every point above it becomes a window, even beyond the number asked for.
-        loss_cls: Of each level.
+        hidden: The widths of the 3x3 convolutions before the final 4x4 one.
+        threshold: Every point with a higher attention gets a window, even if that gives more than
+            `test_cfg.windows`.
+        assigner: The default is `FittingSizeAssigner`.
+        sampler: The default is `NegativeCellSampler`.
+        loss_cls: The loss of each level.
+        kwargs: The arguments of `BaseSOAMHead`.
     """
 
     def __init__(

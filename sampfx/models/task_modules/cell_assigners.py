@@ -14,7 +14,11 @@ from sampfx.structures.objects import Objects
 @TASK_UTILS.register_module()
 @dataclass
 class FittingSizeAssigner:
-    """The papers' targets: a level learns the objects whose longer side has `fit` of its cells."""
+    """The papers' targets for a SOAM: each level learns the objects whose size fits it.
+
+    Args:
+        fit: An object fits a level if its longer side lies in this range, in cells of that level.
+    """
 
     fit: tuple[float, float] = (4.0, 8.0)
 
@@ -40,11 +44,12 @@ class FittingSizeAssigner:
 @TASK_UTILS.register_module()
 @dataclass
 class AlignedCellAssigner:
-    """Gives each object the cells that agree with it most so far, as in TOOD (Feng et al. 2021).
+    """Assigns each object to the cells that predict it best so far, as in TOOD (Feng et al. 2021).
 
-    Attributes:
-        topk: How many.
-        fit: The range of an object's longer side, in cells of a level that may learn it.
+    Args:
+        topk: How many cells each object gets.
+        fit: A level may learn an object whose longer side lies in this range, in cells of that
+            level.
     """
 
     topk: int = 6

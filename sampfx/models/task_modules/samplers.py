@@ -23,11 +23,13 @@ def draw(allowed: np.ndarray, count: int, chances: np.ndarray | float = 1.0) -> 
 @TASK_UTILS.register_module()
 @dataclass
 class NegativeCellSampler:
-    """The papers' balance between a SOAM's points.
+    """The papers' balance between a SOAM's points on objects and its points on background.
 
-    Attributes:
-        negatives_per_positive: Points drawn from the background. None takes all.
-        positive_weight: What a point on an object counts in the loss, beside a negative.
+    Args:
+        negatives_per_positive: How many background points are sampled for each point on an object.
+            None takes all.
+        positive_weight: The weight in the loss of a point on an object, relative to a background
+            point.
     """
 
     negatives_per_positive: int | None = 3
@@ -45,10 +47,14 @@ class NegativeCellSampler:
 @TASK_UTILS.register_module()
 @dataclass
 class NearMissSampler:
-    """The papers' windows: so many positives, near misses and plain background.
+    """The papers' choice of training windows: fixed numbers of positives and negatives an image.
 
-    Attributes:
-        balance: From 0, which draws all windows alike, to 1, which draws all levels alike.
+    Args:
+        positives: The number of windows that hold an object.
+        near_misses: The number of negative windows that nearly hold one.
+        background: The number of other negative windows.
+        balance: With 0, every window is equally likely, so the fine levels dominate. With 1, every
+            level is equally likely.
     """
 
     positives: int = 64
@@ -78,16 +84,21 @@ class NearMissSampler:
 @TASK_UTILS.register_module()
 @dataclass
 class ObjectBalancedSampler:
-    """Draws objects alike, however many of the proposed windows lie on them.
+    """Samples training windows so that an object's chance does not grow with its number of windows.
 
-    Attributes:
-        positives: Windows on objects: proposed ones, and the objects' own with some jitter.
-        best: Further windows from the best by attention, and `others` from the rest.
-        prompts: Windows around exact boxes, marked as such.
-        alternatives: Windows that ask for their second object. A quarter of them have none.
-        model_label_weight: How often a model-labelled object is drawn, beside a labelled one.
-        large_weight: The same for the largest objects, beside one of 64 x 64 pixels.
-        margin: A window's sides over those of its object.
+    All numbers are for one image.
+
+    Args:
+        positives: The number of windows on objects. They come from the SOAM, or from the objects'
+            own boxes with some jitter.
+        best: The number of further windows from those with the highest attention.
+        others: The number of further windows from the rest.
+        prompts: The number of windows around exact boxes, from which the head learns box prompts.
+        alternatives: The number of windows that should predict their second object. A quarter of
+            them have none.
+        model_label_weight: The chance of a model-labelled object, relative to an annotated one.
+        large_weight: The chance of the largest objects, relative to one of 64x64 pixels.
+        margin: A window is this many times as wide and as high as its object.
     """
 
     positives: int = 40

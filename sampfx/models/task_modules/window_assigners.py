@@ -23,14 +23,15 @@ class Assignment:
 @TASK_UTILS.register_module()
 @dataclass
 class CentredWindowAssigner:
-    """The papers' positives (thesis 4.3.1): a window holds a whole, centred object that fits it.
+    """The papers' positive windows hold a whole, centred object of fitting size (thesis 4.3.1).
 
-    The nearest centre wins. A near miss is no positive, but is centred on an object, or holds the
-    centre of one that fits.
+    If several objects qualify, the window learns the one nearest to its centre. A window that is
+    not positive is a near miss if it is centred on an object, or contains the centre of one that
+    fits.
 
-    Attributes:
-        fit: The range of the object's longer side, in cells of the window.
-        centre_tolerance: In cells, on both axes.
+    Args:
+        fit: The range of the object's longer side, in cells. A window is 10 cells wide.
+        centre_tolerance: How far the two centres may be apart along each axis, in cells.
     """
 
     fit: tuple[float, float] = (4.0, 8.0)
@@ -70,13 +71,14 @@ def _centred(
 @TASK_UTILS.register_module()
 @dataclass
 class IoUWindowAssigner:
-    """A window learns the object whose own ideal window it overlaps most.
+    """Assigns each window to the object whose ideal window it overlaps most.
 
-    Attributes:
-        margin: An ideal window's sides over those of its object.
-        min_iou: From which a window learns an object.
-        tie: Of two objects whose IoUs differ by less, as a saucer with and without its cup, the
-            window learns the named one or else the larger. The other is its alternative.
+    Args:
+        margin: An object's ideal window is this many times as wide and as high as its box.
+        min_iou: A window needs a higher IoU with an ideal window to learn that object.
+        tie: Two objects are tied if their IoUs differ by less than this, such as a saucer with and
+            without its cup. The window then learns the one of an annotated class, or else the
+            larger. The other is its alternative.
     """
 
     margin: float = 1.25

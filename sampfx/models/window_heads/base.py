@@ -28,11 +28,14 @@ class Positives:
 
 
 class BaseWindowHead(BaseModule):
-    """Scores and segments windows. A subclass gives `segment` and `loss`, `assigner` and `sampler`.
+    """The base class of window heads, which predict a mask and a score in each window.
+
+    A subclass implements `segment` and `loss`, and sets the attributes `assigner` and `sampler`.
 
     Args:
-        levels: Their strides. The detector supplies them, each level's `in_channels`, and the
-            `fine_channels` of the map for outlines.
+        levels: The strides of the levels. The detector supplies them.
+        in_channels: The channels of each level. The detector supplies them.
+        fine_channels: The channels of the fine map. The detector supplies them.
     """
 
     assigner: Any

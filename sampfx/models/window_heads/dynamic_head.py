@@ -49,17 +49,32 @@ class MixingBlock(nn.Module):
 
 @MODELS.register_module()
 class DynamicWindowHead(BaseWindowHead):
-    """Each window predicts the weights of a small perceptron, which labels the fine map.
+    """The default model's window head, which predicts fine masks and their quality.
+
+    For each window, it predicts the weights of a small perceptron. That perceptron classifies each
+    point of the fine feature map in the window.
 
     Args:
-        mask_size: M, a multiple of 10.
+        channels: The width of the head's layers.
+        blocks: The number of blocks that mix information between a window's cells.
+        mask_size: The side of the predicted masks. It must be a multiple of 10.
         hidden: The width of the predicted perceptron.
-        margin: A window's sides over those of the object that it should hold.
-        novelty: The weight in the ranking of an object that is not of a named kind, from 0 to 1.
-        attention_power: The score is `attention ** power * quality ** (1 - power)`.
-        second_looks: So many of the best masks are made again, in a window fitted to them.
-        kinds: Mark the windows that ask for an exact box's object, or for an alternative.
-        object_scores: Also predict how surely a mask is one whole object.
+        margin: A window is this many times as wide and as high as its object.
+        novelty: How high objects outside the annotated classes are ranked, from 0 to 1. With 1,
+            they rank like the annotated ones.
+        attention_power: The share of the SOAM's attention in a mask's score, which is
+            `attention ** power * quality ** (1 - power)`.
+        second_looks: The size of the second pass. This many of the best masks are predicted again,
+            each in a window that is fitted to it.
+        kinds: Tell the head whether a window is a box prompt, or should predict its second object.
+            `test_cfg.alternatives` needs this.
+        assigner: The default is `IoUWindowAssigner`.
+        sampler: The default is `ObjectBalancedSampler`.
+        loss_mask: The masks' cross entropy.
+        loss_dice: The masks' Dice loss.
+        loss_quality: The loss of the predicted quality.
+        object_scores: Also predict an object score, which says whether a mask is one whole object.
+        kwargs: The arguments of `BaseWindowHead`.
     """
 
     marks: Tensor

@@ -26,15 +26,18 @@ FOR_PROPOSING = (
 
 @MODELS.register_module()
 class PromptedWindowHead(DynamicWindowHead):
-    """`DynamicWindowHead` with the given mask added to its features, and a judge of the two masks.
+    """The window head of `MaskRefiner`, which redraws a given mask.
 
-    The judge weighs the given outline against the head's own at every place, and predicts how much
-    IoU the result gains. A checkpoint of the parent class is a good start.
+    It is a `DynamicWindowHead` that also sees the given mask, and can start from that head's
+    checkpoint. A small network, the judge, then weighs the given outline against the new one at
+    every point. It also predicts how much IoU the result gains.
 
     Args:
-        mask_size: M, a multiple of 20.
-        judge_channels: Of the judge's three blocks, which work at half the mask's resolution.
-        kwargs: The parent's `channels`, `blocks`, `hidden`, `loss_mask` and `loss_dice`.
+        mask_size: The side of the predicted masks. It must be a multiple of 20.
+        judge_channels: The width of the judge's three blocks, which work at half that resolution.
+        loss_gain: The loss of the predicted gain.
+        kwargs: `channels`, `blocks`, `hidden`, `loss_mask` and `loss_dice`, as in
+            `DynamicWindowHead`.
     """
 
     def __init__(

@@ -27,17 +27,30 @@ Reader = Callable[[Windows], Tensor]
 
 @MODELS.register_module()
 class WindowHead(BaseWindowHead):
-    """Fully connected layers on windows. The defaults are the papers'.
+    """The papers' window head: fully connected layers that score and segment each window.
+
+    The defaults are the papers' values.
 
     Args:
-        channels: C. Levels of equal width share the convolution that gives it.
-        objectness_positives: How many of an image's positives objectness learns from.
-        loss_size: Masks are enlarged to this for their loss.
-        standardise: Normalise each image's windows together.
-        mask_relu: Between the two mask layers.
-        learns_quality: A positive's objectness is its mask's quality times its object's worth,
-            where the papers' is 1.
-        min_masks: Segment so many windows even if fewer masks are asked for, as NMS drops most.
+        channels: Each level is projected to this width. Levels of equal width share the projection.
+        objectness_widths: The widths of the two hidden layers that predict the score.
+        mask_width: The width of the hidden layer that predicts the mask.
+        mask_size: The side of the predicted masks.
+        dropout: The dropout rate in the layers that predict the score.
+        objectness_positives: The most positive windows of an image from which the score is learnt.
+        loss_size: The masks are enlarged to this side for their loss.
+        standardise: Normalise the features with the statistics of all windows of the image.
+        mask_relu: Put a ReLU between the two mask layers.
+        learns_quality: Train a positive window's score towards the quality of its mask, times the
+            weight of its object. The papers train it towards 1.
+        min_masks: Segment at least this many windows even if fewer masks are requested, because NMS
+            drops most of them.
+        assigner: The default is `CentredWindowAssigner`.
+        sampler: The default is `NearMissSampler`.
+        loss_cls: The loss of the score.
+        loss_foreground: The loss of the attention within a window, which marks the object's box.
+        loss_mask: The loss of the masks.
+        kwargs: The arguments of `BaseWindowHead`.
     """
 
     margin = WINDOW_CELLS / 6

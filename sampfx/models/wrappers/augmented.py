@@ -16,14 +16,15 @@ from sampfx.errors import InputError
 
 @MODELS.register_module(force=True)
 class DetTTAModel(mmdet.models.DetTTAModel):
-    """mmdet's class, in which a mask follows its box. Without masks it is unchanged.
+    """mmdet's test-time augmentation, extended to masks. Each box that is kept keeps its mask.
 
-    It keeps mmdet's name because a wrapped detector inherits its `tta_model`.
+    For a model without masks it is unchanged. The class keeps mmdet's name, because a wrapped
+    detector inherits `tta_model` from its mmdet config.
 
     Args:
         tta_cfg: mmdet's `nms` and `max_per_img`. With `by_masks=True`, hard NMS compares the masks
-            at `nms.iou_threshold`, and not their boxes.
-        kwargs: `module`, which mmdet's `test.py --tta` supplies.
+            instead of their boxes, at `nms.iou_threshold`.
+        kwargs: `module`, the model, which mmdet's `test.py --tta` supplies.
     """
 
     def _merge_single_sample(self, data_samples: SampleList) -> DetDataSample:

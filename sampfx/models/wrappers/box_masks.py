@@ -12,11 +12,14 @@ from sampfx.structures.masks import CompactMasks
 
 
 class BoxMasks(TrainedModel):
-    """A trained model that takes boxes as prompts, by default the shipped one.
+    """Outlines the object in each of a detector's boxes, with a trained sampfx model.
 
     Args:
-        decoder_score: A box of a lower score gets its mask from the window head, which is over ten
-            times as fast as SAM's decoder, and a little less precise.
+        config: The model's config file. The default is sampfx-tiny.
+        checkpoint: Its weights.
+        test_cfg: Fields that replace those of the model's own `test_cfg`.
+        decoder_score: A box with at least this score is outlined by SAM's decoder. The others are
+            outlined by the window head, which is over ten times as fast and a little less precise.
     """
 
     def __init__(

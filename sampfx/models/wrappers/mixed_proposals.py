@@ -31,15 +31,19 @@ DEFAULT_PROPOSER: dict[str, Any] = {
 
 @MODELS.register_module()
 class MixedProposalRCNN(DetectorWrapper):
-    """Takes the place of `FasterRCNN`, `MaskRCNN` or `CascadeRCNN`, and loads their checkpoints.
+    """A two-stage detector whose second stage gets sampfx's proposals as well as its RPN's.
+
+    It takes the place of `FasterRCNN`, `MaskRCNN` or `CascadeRCNN`, and loads their checkpoints.
 
     Args:
-        budgets: The proposals from each source: `dict(rpn=..., sampfx=...)`. The RPN's own
-            `max_per_img` still limits its share.
-        proposer: The arguments of `TrainedModel`; by default sampfx-tiny. It sees the pixels that
-            the detector sees. Where the pipeline loads `proposals`, those are used instead, and
-            with None here they must be.
-        max_overlap: The RPN's budget goes to boxes with at most this IoU with any of the others.
+        budgets: The number of proposals from each source, as in `dict(rpn=700, sampfx=300)`. The
+            RPN's own `max_per_img` still limits its share.
+        proposer: The sampfx model, as `dict(config=..., checkpoint=..., test_cfg=...)`. The default
+            is sampfx-tiny. It is frozen, and sees the same pixels as the detector. If the pipeline
+            loads proposals from a file, those are used instead. With None, the pipeline must load
+            them.
+        max_overlap: An RPN box is skipped if it has a higher IoU with one of sampfx's.
+        fields: The rest of the detector's config.
     """
 
     def __init__(

@@ -25,7 +25,13 @@ from sampfx.structures.masks import CompactMasks
 
 @MODELS.register_module()
 class FrozenRefiner(TrainedModel):
-    """A trained `MaskRefiner`, by default the shipped one. It brings its own features."""
+    """A trained `MaskRefiner` inside a `RefinedDetector`. It is frozen, and has its own backbone.
+
+    Args:
+        config: The refiner's config file. The default is the refiner that comes with sampfx.
+        checkpoint: Its weights.
+        test_cfg: Fields that replace those of the refiner's own `test_cfg`.
+    """
 
     def __init__(
         self,
@@ -43,11 +49,17 @@ class FrozenRefiner(TrainedModel):
 
 @MODELS.register_module()
 class RefinedDetector(DetectorWrapper):
-    """Changes the masks alone: labels, scores, boxes and their order pass through.
+    """Wraps any mmdet detector, and refines its masks. A detector without masks gets some.
+
+    Labels, scores, boxes and their order stay as they are.
 
     Args:
-        refinement: `FrozenRefiner`, which is the default, or `JointRefinement`.
-        box_masks: The arguments of `BoxMasks`, which serves a detector without masks instead.
+        detector: The `type` of the detector, or a config if it is another wrapper.
+        refinement: The config of a `FrozenRefiner`, which is the default, or of a
+            `JointRefinement`.
+        box_masks: The arguments of `BoxMasks`, which outlines the boxes of a detector without
+            masks.
+        fields: The rest of the detector's config.
     """
 
     def __init__(

@@ -15,13 +15,16 @@ from sampfx.models.wrappers.base import DetectorWrapper
 
 @MODELS.register_module()
 class TiledDetector(DetectorWrapper):
-    """Validates and tests tile by tile. It trains and saves as its detector does.
+    """Wraps any mmdet detector, so that it validates and tests on tiles of each photograph.
 
-    The data set's test pipeline must load and pack the photograph without resizing it.
+    Training and checkpoints stay as they are. The data set's test pipeline must load and pack the
+    photograph without resizing it.
 
     Args:
-        tiling: The fields of `Tiles`, and the detector's ordinary test `pipeline`. Its `Resize`
-            enlarges each tile as it would a photograph.
+        detector: The `type` of the detector, or a config if it is another wrapper.
+        tiling: The fields in docs/tiling.md. Its `pipeline` is the detector's usual test pipeline.
+            Each tile goes through it, and so is resized as a photograph would be.
+        fields: The rest of the detector's config.
     """
 
     IS_OUTERMOST = True

@@ -18,17 +18,16 @@ extensions = [
     "myst_parser",
     "sphinx.ext.autodoc",
     "sphinx.ext.napoleon",
+    "sphinx.ext.viewcode",
     "sphinx_copybutton",
 ]
 
 myst_heading_anchors = 3
-smartquotes = False  # they would turn --option into a dash
 default_role = "code"  # the docstrings mark code as Markdown does
 add_module_names = False
 autodoc_member_order = "bysource"
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False
-autodoc_preserve_defaults = True
 napoleon_use_ivar = True
 toc_object_entries_show_parents = "hide"
 
@@ -36,6 +35,8 @@ html_theme = "furo"
 html_title = f"sampfx {release}"
 html_show_copyright = False
 html_copy_source = False
+html_static_path = ["static"]
+html_css_files = ["wide.css"]
 templates_path = ["."]
 html_additional_pages = {"index": "start.html"}
 

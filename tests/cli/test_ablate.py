@@ -59,7 +59,7 @@ def test_rows_share_a_training_and_a_second_call_runs_nothing(write, calls, tmp_
     assert main(command) == 0
     assert capsys.readouterr().out == printed and len(calls) == 3
 
-    assert printed.startswith("| Figure") and printed.count("0.766 ") == 2
+    assert printed.startswith("| Metric") and printed.count("0.766 ") == 2
     lines = list(csv.DictReader((out / "table.csv").open()))
     many, one = (line for line in lines if line["figure"] == "AVGIoU")
     assert one["row"] == "'=base model.test_cfg.max_per_img=1" and many["gain"] == ""

@@ -25,7 +25,7 @@ SHORT = (
 @pytest.fixture(autouse=True)
 def clone(tmp_path, monkeypatch, quiet_runner, shared_encodings):
     monkeypatch.chdir(tmp_path)
-    for name in ("configs", "tools"):
+    for name in ("docs", "tools"):
         Path(name).symlink_to(ROOT / name)
 
 

@@ -1,5 +1,5 @@
 # A plain Faster R-CNN that learns the boxes of tools/make_shapes.py in seconds on a CPU.
-# docs/tutorials/detector.md adds sampfx to it.
+# It stands in for the reader's detector: detector.md adds sampfx to it.
 _base_ = ["mmdet::_base_/models/faster-rcnn_r50_fpn.py", "mmdet::_base_/default_runtime.py"]
 
 model = dict(

@@ -20,7 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "configs",
         nargs="+",
         metavar="CONFIG",
-        help="files, folders, or shipped models, which are only tested; gains are over the first",
+        help="config files, folders of configs, or names from `sampfx models`, which are only "
+        "tested; each is a row of the table, and the first is the baseline",
     )
     add("--checkpoint", metavar="FILE", help="test every row with these weights, and train nothing")
     add(
@@ -28,7 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         type=int,
         default=1,
         metavar="N",
-        help="train each row so often; the intervals then include the seed's variance (default: 1)",
+        help="train each row N times with different random seeds, and report the mean; the "
+        "intervals then cover the seeds too (default: 1)",
     )
     add(
         "-o",
@@ -38,9 +40,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="folder for the runs and table.csv (default: %(default)s)",
     )
     lists: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
-    add("--grid", metavar="FIELD=A,B", help="a row for each combination; or [1,2],[3]", **lists)
-    add("--cfg-options", metavar="FIELD=VALUE", help="change a field in every row", **lists)
-    add("--figures", metavar="NAME", help="such as AR_s@100 (default: the main ones)", **lists)
+    add(
+        "--grid",
+        metavar="FIELD=A,B",
+        help="try these values of a config field, with a row for each combination; write values "
+        "that are lists as FIELD=[1,2],[3,4]",
+        **lists,
+    )
+    add("--cfg-options", metavar="FIELD=VALUE", help="set a config field in every row", **lists)
+    add(
+        "--figures",
+        metavar="NAME",
+        help="the metrics to print, such as AR@100 or AR_s@100; table.csv always has all "
+        "(default: the main ones)",
+        **lists,
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -58,11 +72,11 @@ def run(args: argparse.Namespace) -> int:
         measured = {line.figure for line in found.lines}
         usual = [line.figure for line in found.lines if _is_usual(line)]
         print(_table(found.lines, list(dict.fromkeys(args.figures or usual or measured))))
-        print(f"\nAll figures: {args.out / TABLE_NAME}")
+        print(f"\nAll metrics: {args.out / TABLE_NAME}")
         for row, results in {line.row: line.results for line in found.lines}.items():
             if results is not None:
                 print(f"Results of {row}: {results}")
-        failures += [f"no row has the figure {n}" for n in args.figures if n not in measured]
+        failures += [f"no row has a metric called {n}" for n in args.figures if n not in measured]
     for failure in failures:
         print_error(failure)
     return 2 if failures else 0
@@ -109,7 +123,7 @@ def _table(lines: list["Line"], figures: list[str]) -> str:
         for line in lines
         if line.figure == figure
     ]
-    header = ["Figure", "Row", "Value [95 %]", "Gain [95 %]", "Published", "Interval over"]
+    header = ["Metric", "Row", "Value [95 %]", "Gain [95 %]", "Published", "Interval over"]
     return markdown_table([header, *cells])
 
 

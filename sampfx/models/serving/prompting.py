@@ -185,10 +185,10 @@ def _in_boxes(model: AttentionMask, pyramid: Pyramid, boxes: Tensor) -> WindowMa
 
 def _reaching_boxes(masks: WindowMasks, margin: float) -> WindowMasks:
     """An object touches all sides of its box, so raise the logits until its mask nearly does."""
-    size = masks.logits.shape[-1]
+    size = int(masks.logits.shape[-1])
     gap = round(size * (1 - 1 / margin) / 2)
     inner = masks.logits[:, gap : size - gap, gap : size - gap]
-    rim = max(inner.shape[-1] // 10, 1)
+    rim = max((size - 2 * gap) // 10, 1)
     strips = inner[:, :rim], inner[:, -rim:], inner[:, :, :rim], inner[:, :, -rim:]
     weakest = torch.stack([strip.amax((1, 2)) for strip in strips]).amin(0)
     return replace(masks, logits=masks.logits - weakest.clamp(-MAX_RAISE, 0)[:, None, None])

@@ -5,7 +5,7 @@ from typing import Any
 
 from sampfx.upstream import startup
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 # Each public name and its module, imported on first use: torch and mmdet take seconds.
 _EXPORTS = {

@@ -133,7 +133,14 @@ def test_a_sound_prompt_never_gets_an_empty_mask(proposer, encoded):
         (dict(boxes=[[0, 0, 9, 9], [1]]), "rows of 4 numbers"),
         (dict(points=[[100, 400]]), "a point is x, y"),
         (dict(points="cup"), "rows of 2 numbers"),
-        (dict(points=[5, 5], boxes=[0, 0, 9, 9]), "not both"),
+        (dict(points=[[5, 5], [7, 7]], boxes=[0, 0, 9, 9]), "1 boxes, but points for 2"),
+        (dict(points=[[5, 5], [7, 7]], labels=[1, 0]), r"no positive click.*\(1, K, 2\)"),
+        (dict(points=[[[5, 5], [7, 7]]], labels=[1, 0]), r"shape \(1, 2\)"),
+        (dict(points=[[[5, 5], [5.2, 5]]], labels=[[1, 0]]), "both a positive and a negative"),
+        (dict(points=[[[5, 5]], [[5, 5], [7, 7]]]), "with the label -1"),
+        (dict(points=[[5, 5]], labels=[2]), "a label must be 1"),
+        (dict(boxes=[0, 0, 9, 9], labels=[1]), "give points too"),
+        (dict(multimask=True), "give points or boxes"),
     ],
 )
 def test_a_bad_prompt_is_named(proposer, encoded, prompts, message):
@@ -155,4 +162,4 @@ def test_a_tiny_box_in_a_large_photograph_is_read_from_one_closer_view(proposer,
     encoded = proposer.encode(image)
     for _ in range(2):
         assert ious(proposer(encoded, boxes=boxes), masks).min() > 0.85
-    assert encodings == [(64, 448), (320, 672)]
+    assert encodings == [(1024, 1024), (320, 672)]

@@ -17,7 +17,7 @@ from sampfx.inference.prompts.prompts import UNUSED, Prompts, cut_to
 from sampfx.inference.prompts.queries import BOTTOM_RIGHT, ON, TOP_LEFT, Query, box_queries
 from sampfx.inference.proposals import Proposals
 from sampfx.inference.views.view import SMALL, Job
-from sampfx.ops.boxes import box_iou
+from sampfx.ops.boxes import box_iou, sides
 from sampfx.structures.frame import Frame, Size
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.soft_masks import SoftMasks
@@ -32,6 +32,8 @@ WHOLE_FROM = 40
 SAM_RAISE = 0.4
 # A proposal that overlaps a better one more is no alternative to it.
 DISTINCT_IOU = 0.7
+# The factor for each click on a proposal's wrong side. Mending a good mask beats taking a bad one.
+MISTAKE = 0.5
 
 
 class Encoding(Protocol):
@@ -122,7 +124,7 @@ def _decoded(
 def _from_proposals(
     view: Encoding, prompts: Prompts, count: int
 ) -> tuple[CompactMasks, np.ndarray]:
-    """The best masks among those with the fewest clicks on the wrong side."""
+    """The proposals that best fit each prompt's box, or else lie around its first click."""
     boxes = prompts.boxes
     if boxes is None:  # for a click on which nothing was proposed
         margin = SMALL / 4 * view.frame.factors(view.frame.photo) * (-1, -1, 1, 1)
@@ -132,13 +134,21 @@ def _from_proposals(
         return own, own_scores
     found, masks, scores = view.proposals, [], []
     for n in range(len(prompts)):
-        fits = box_iou(found.boxes, boxes[n])
-        near = np.flatnonzero(fits > 0)
+        if prompts.boxes is None:
+            clicks, are_on = prompts.own_clicks(n)
+            fits = np.append(0, found.scores * _centredness(found, clicks[are_on][0]))
+        else:
+            fits = np.append(1, box_iou(found.boxes, boxes[n]))
+        near = np.flatnonzero(fits[1:])
         candidates = CompactMasks.cat([own[n : n + 1], found.compact[near]])
-        merits = np.append(0, found.scores[near])
-        if prompts.boxes is not None:
-            merits = np.append(1, fits[near])
-        best = candidates.nms(merits / 2 - prompts.mistakes(n, candidates), DISTINCT_IOU, count)
+        fits = fits[np.append(0, near + 1)] * MISTAKE ** prompts.mistakes(n, candidates)
+        best = candidates.nms(fits, DISTINCT_IOU, count)
         masks.append(candidates[best := np.resize(best, count)])
         scores.append(np.append(own_scores[n], found.scores[near])[best])
     return CompactMasks.cat(masks), np.concatenate(scores)
+
+
+def _centredness(found: Proposals, pixel: np.ndarray) -> np.ndarray:
+    """People click in the middle: 1 for a mask around this x and y, and 0 for one without it."""
+    offsets = (pixel + 0.5 - found.boxes[:, :2]) / sides(found.boxes).clip(1) - 0.5
+    return found.compact.crop((*pixel, *pixel + 1)).areas * np.exp(-4 * (offsets**2).sum(1))

@@ -1,13 +1,18 @@
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import torch
 
+from sampfx.inference.prompts.queries import Query
 from sampfx.models.backbones.sam2 import SAM2Encoder
 from sampfx.models.backbones.sam2_decoder import Decoder
 
 
-@pytest.mark.parametrize("prompts", [[[500.0, 480], [600, 555]], [[450.0, 470, 560, 590]]])
+@pytest.mark.parametrize("corrects", [False, True])
+@pytest.mark.parametrize("kinds", [[1], [2, 3], [1, 0], [2, 3, 0]])
 @torch.no_grad()
-def test_the_decoder_gives_the_masks_of_transformers(tmp_path, monkeypatch, prompts):
+def test_the_decoder_gives_the_masks_of_transformers(tmp_path, monkeypatch, kinds, corrects):
     transformers = pytest.importorskip("transformers", minversion="4.56")
     from safetensors.torch import save_file
     from transformers.models.sam2 import modeling_sam2 as sam2
@@ -28,26 +33,29 @@ def test_the_decoder_gives_the_masks_of_transformers(tmp_path, monkeypatch, prom
     monkeypatch.setattr("sampfx.models.backbones.sam2_decoder.fast_dtype", lambda _: torch.float32)
     # The features are those of 12 x 8 tokens in the middle of SAM's canvas.
     maps = [torch.randn(1, channels, 8 * k, 12 * k) for channels, k in ((32, 4), (64, 2), (256, 1))]
-    prompts, corner = torch.tensor(prompts), 16 * torch.tensor([26, 28])
-    points = prompts.unflatten(1, (-1, 2))
+    points = torch.rand(2, len(kinds), 2) * torch.tensor([192, 128])
+    query, earlier = Query.of(points.numpy(), np.array(kinds), (8, 12), 64), None
+    if corrects:
+        earlier = 5 * torch.randn(2, 1, 32, 48)
+        query = replace(query, earlier=earlier[:, 0].numpy())
 
-    decoder = Decoder("a/b", "main", torch.device("cpu"))
-    _, logits, ious = decoder(maps, (points - corner).flatten(1), 64)
+    logits, ious = Decoder("a/b", "main", torch.device("cpu"))(maps, query)
 
     # transformers takes the positions of pixels, and adds the half itself.
-    if points.shape[1] == 1:
-        given = points[None] - 0.5, torch.ones(1, len(points), 1).int(), None
-    else:
-        given = None, None, prompts[None] - 0.5
-    sparse, dense = theirs.prompt_encoder(*given, None)
+    given = points + 16 * torch.tensor([26, 28]) - 0.5
+    sparse = theirs.prompt_encoder._embed_points(given[None], torch.tensor([[kinds] * 2]), pad=True)
+    dense = theirs.prompt_encoder.no_mask_embed.weight.view(1, -1, 1, 1).expand(2, -1, 8, 12)
+    dense = theirs.prompt_encoder.mask_embed(earlier) if corrects else dense
     cells = torch.stack(
         torch.meshgrid(torch.arange(26, 38), torch.arange(28, 36), indexing="xy"), -1
     )
     places = theirs.prompt_encoder.shared_embedding((cells[None] + 0.5) / 64).permute(0, 3, 1, 2)
     theirs.mask_decoder.dynamic_multimask_via_stability = False
-    inputs = maps[2] + memory.view(1, -1, 1, 1), places, sparse, dense[..., :8, :12]
-    outputs = [theirs.mask_decoder(*inputs, many, maps[:2])[:2] for many in (False, True)]
-    expected = [torch.cat(pair, 2)[0] for pair in zip(*outputs, strict=True)]
+    image, finer = (maps[2] + memory.view(1, -1, 1, 1)).expand(2, -1, -1, -1), maps[:2]
+    inputs = image, places.expand(2, -1, -1, -1), sparse.transpose(0, 1), dense
+    finer = [item.expand(2, -1, -1, -1) for item in finer]
+    outputs = [theirs.mask_decoder(*inputs, many, finer)[:2] for many in (False, True)]
+    expected = [torch.cat(pair, 2)[:, 0] for pair in zip(*outputs, strict=True)]
     torch.testing.assert_close([logits, ious], expected, atol=1e-4, rtol=1e-3)
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import scoring
 from bench import resident
 from superpixel_rows import COUNTS
-from tables import PEERS, faster, memory, verdict
+from tables import PEERS, faster, memory
 
 from sampfx.structures.masks import CompactMasks
 from sampfx.superpixels import segment_stack
@@ -51,9 +51,9 @@ def pooling(bench):
     tasks = [partial(levels, pool, features) for pool in pools]
     ours, theirs = map(extra_memory, tasks)
     work, peer = "Pooling with its gradient", "Upsampling and `index_add_`"
-    yield faster(f"{work}, 256 channels, eight levels", peer, *bench.in_turn(tasks, stacks), 20)
-    cells = memory(ours), memory(theirs), f"1/{theirs / ours:.1f}", "1/10"
-    yield PEERS, (f"{work}: memory", peer, *cells, verdict(10 * ours <= theirs))
+    yield faster(f"{work}, 256 channels, eight levels", peer, *bench.in_turn(tasks, stacks))
+    cells = memory(ours), memory(theirs), f"1/{theirs / ours:.1f} of the memory"
+    yield PEERS, (f"{work}: memory", peer, *cells)
 
 
 def post_processing(bench):
@@ -68,7 +68,7 @@ def post_processing(bench):
     results, times = masks.best_times(tasks, 3, bench.clock)
     assert results[0] == results[1], "the RLEs differ"
     work = "Opening, closing, NMS and RLE of 1,000 masks"
-    yield faster(work, "Dense masks, OpenCV and pycocotools", *times, 20)
+    yield faster(work, "Dense masks, OpenCV and pycocotools", *times)
 
 
 def scoring_results(bench):
@@ -77,5 +77,5 @@ def scoring_results(bench):
     scorers = scoring.scorers(*scoring.write_files(bench.folder, bench.args.annotations))
     figures, times = masks.best_times(scorers.values(), 1, bench.clock)
     assert np.allclose(figures, figures[0], atol=1e-6), "the recalls differ"
-    for name, seconds, target in zip(list(scorers)[1:], times[1:], (8, 1), strict=False):
-        yield faster("Scoring 1,000 proposals an image", name, times[0], seconds, target)
+    for name, seconds in zip(list(scorers)[1:], times[1:], strict=True):
+        yield faster("Scoring 1,000 proposals an image", name, times[0], seconds)

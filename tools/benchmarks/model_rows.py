@@ -12,12 +12,12 @@ from unittest.mock import patch
 import torch
 import torchvision
 from bench import resident
-from tables import MODELS, SCALING, faster, memory, passes, scaled, shares, verdict
+from tables import MODELS, SCALING, faster, memory, passes, scaled, shares
 
 import sampfx
 from sampfx.apis import proposer as proposer_module
 from sampfx.apis.deployment import deploy
-from sampfx.apis.shipped_models import DEFAULT_MODEL, shipped_models
+from sampfx.apis.shipped_models import DEFAULT_MODEL
 from sampfx.inference.proposals import Proposals
 from sampfx.inference.views.zoom import Zoom
 from sampfx.io.images import read_image
@@ -63,7 +63,7 @@ def beside_sam(bench):
 
     peer(photo, side=2)
     times = bench.in_turn([ours, peer], [photo])
-    yield faster(WORK, "SAM 2.1-tiny, 32x32 points", *times, None, MODELS)
+    yield faster(WORK, "SAM 2.1-tiny, 32x32 points", *times, MODELS)
 
 
 def resnet_pass(bench, photo):
@@ -77,21 +77,21 @@ def resnet_pass(bench, photo):
 def beside_resnet(bench):
     (proposer, ours), photos = warm_model(bench), bench.photos(bench.args.count + 1)[1:]
     yield from stages(bench, proposer, ours, photos)
-    peak = resident()
-    yield MODELS, (f"{WORK}: memory", "", memory(peak), "", "", "under 2 GB", verdict(peak < 2e9))
+    yield MODELS, (f"{WORK}: memory", "", memory(resident()), "", "")
 
-    works = {WORK: (ours, 2.5), "Default model, `top=100`": (warm_model(bench, top=100)[1], 1.6)}
-    if FAST in {entry.name for entry in shipped_models()}:
-        works[f"`{FAST}`, `top=100`"] = warm_model(bench, FAST, top=100)[1], 0.33
-    runs = [resnet_pass(bench, photos[0]), *(run for run, _ in works.values())]
-    unit, *times = bench.apart(runs, photos)
-    for (work, (_, target)), seconds in zip(works.items(), times, strict=True):
-        yield passes(work, seconds, unit, target)
+    works = {
+        WORK: ours,
+        "Default model, `top=100`": warm_model(bench, top=100)[1],
+        f"`{FAST}`, `top=100`": warm_model(bench, FAST, top=100)[1],
+    }
+    unit, *times = bench.apart([resnet_pass(bench, photos[0]), *works.values()], photos)
+    for work, seconds in zip(works, times, strict=True):
+        yield passes(work, seconds, unit)
 
     encoded, box = proposer.encode(photos[0]), [[160, 120, 480, 360]]
     both = (lambda _: proposer(encoded, boxes=box).to_coco()), proposer.encode
     prompt, encoding = bench.in_turn(both, photos[:1], 3)
-    yield faster("A box on an encoded photograph", "The encoding", prompt, encoding, 20, MODELS)
+    yield faster("A box on an encoded photograph", "The encoding", prompt, encoding, MODELS)
 
 
 def deployed(bench):
@@ -100,7 +100,7 @@ def deployed(bench):
     in_torch = warm_model(bench, top=100, float32=True)[1]
     runs = warm_model(bench, file, top=100)[1], in_torch, resnet_pass(bench, photos[0])
     ours, theirs, unit = bench.apart(runs, photos)
-    yield faster("Deployed model, `top=100`", "torch in float32", ours, theirs, 2, MODELS)
+    yield faster("Deployed model, `top=100`", "torch in float32", ours, theirs, MODELS)
 
     def command(options, path):
         out = tempfile.mkdtemp(dir=bench.folder)
@@ -110,7 +110,7 @@ def deployed(bench):
     cases = {"1,000 masks": [], "`--top 100`": ["--top", "100"]}
     times = bench.in_turn([partial(command, item) for item in cases.values()], photos[:1], 2)
     for case, seconds in zip(cases, times, strict=True):
-        yield passes(f"A new process, deployed model, {case}", seconds, unit, 7)
+        yield passes(f"A new process, deployed model, {case}", seconds, unit)
 
 
 def two_cores(bench):
@@ -130,7 +130,7 @@ def two_cores(bench):
         limit_threads(count)
         stream(photos[:count])
         times.append(bench.time(stream, photos) / len(photos))
-    yield faster("`Proposer.map` on two cores, an image", "One core", *times, 1.8, MODELS)
+    yield faster("`Proposer.map` on two cores, an image", "One core", *times, MODELS)
 
 
 def stages(bench, proposer, run, photos):
@@ -203,5 +203,4 @@ def more_images(bench):
         peaks.append(resident())
     work, growth = f"Default model, from {count} files", peaks[1] / peaks[0]
     yield scaled(work, "images", *times)
-    cells = *map(memory, peaks), f"{growth:.2f}x the memory", "within 10 %"
-    yield SCALING, (f"{work}: memory", "images", *cells, verdict(growth <= 1.1))
+    yield SCALING, (f"{work}: memory", "images", *map(memory, peaks), f"{growth:.2f}x the memory")

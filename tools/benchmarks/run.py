@@ -10,10 +10,13 @@ list says otherwise, and memory is the process's peak resident size.
 sam          One photograph, once. The peer is transformers' mask-generation pipeline in bfloat16
              with its default filters, so it encodes far fewer than 1,000 masks.
 model        Proposer()(file).to_coco(), and the best of three box prompts and encodings.
-deployed     The int8 file of `sampfx deploy`, which has no superpixel stage, beside the whole
-             model. A new process is `sampfx propose` on one photograph with its picture, the
-             better of two runs, once the kernels are compiled.
+deployed     The int8 file of `sampfx deploy` beside the model itself. A new process is
+             `sampfx propose` on one photograph with its picture, the better of two runs, once the
+             kernels are compiled.
 cores        Eight photographs through Proposer.map, with 1,000 masks each, in wall time.
+mosaic       The first 16 photographs of --annotations, one by one and joined into one image.
+large        All photographs of --large, at their own size.
+discs        One drawn image with 1,600 discs and one with 16,000, up to the choice of objects.
 fh           The better of two runs. Eight maps have the thesis' four scales, and maps of one scale
              share FH's first pass. Eight counts, as a detector asks, go from 8,000 to 500. Ten
              times the pixels is a mosaic of ten photographs, the best of five runs.
@@ -42,6 +45,9 @@ GROUPS = {
     "model": "model_rows.beside_resnet",
     "deployed": "model_rows.deployed",
     "cores": "model_rows.two_cores",
+    "mosaic": "zoom_rows.mosaics",
+    "large": "zoom_rows.large_photographs",
+    "discs": "zoom_rows.many_discs",
     "fh": "superpixel_rows.fh_maps",
     "superpixels": "superpixel_rows.other_methods",
     "pooling": "kernel_rows.pooling",
@@ -79,6 +85,7 @@ def main():
     add("--photos", type=Path, help="a folder (default: five that scikit-image ships)")
     add("--count", type=int, default=3, help="photographs that a row times (default: 3)")
     add("--annotations", type=Path, help="a COCO or LVIS file to score (default: generated)")
+    add("--large", type=Path, help="a COCO file of large photographs, such as a phone's")
     add("--checkpoint", help="other weights for the default model")
     add("--threads", type=int, default=1, help="for both sides (default: 1)")
     add("--device", default="cpu", help="of the models and the pooling (default: cpu)")
@@ -88,7 +95,7 @@ def main():
         parser.error(f"there is no group {unknown[0]!r}; there are {', '.join(GROUPS)}")
     if min(args.count, args.threads) < 1:
         parser.error("--count and --threads must be at least 1")
-    for path in (args.photos, args.annotations, args.write and args.write.parent):
+    for path in (args.photos, args.annotations, args.large, args.write and args.write.parent):
         if path and not path.exists():
             parser.error(f"{path}: no such file or folder")
     os.environ.update(ALLOCATOR)  # for the groups' processes

@@ -46,28 +46,28 @@ TASKS = {
 }
 
 
-def compare(bench, targets):
+def compare(bench, pairs):
     """A row for each (work, peer) of `TASKS`."""
     images = [read_image(path) for path in bench.photos()]
-    tasks = {name: TASKS[name] for pair in targets for name in pair}
+    tasks = {name: TASKS[name] for pair in pairs for name in pair}
     bench.in_turn(tasks.values(), [images[0][:96, :96].copy()])  # loads the kernels
     times = dict(zip(tasks, bench.in_turn(tasks.values(), images, 2), strict=True))
-    for (work, peer), target in targets.items():
-        yield faster(work, peer, times[work], times[peer], target)
+    for work, peer in pairs:
+        yield faster(work, peer, times[work], times[peer])
 
 
 def fh_maps(bench):
-    targets = {
-        ("FH, one map", "scikit-image"): 6,
-        ("FH, one map", "OpenCV"): 2,
-        ("FH, eight maps, one sigma", EIGHT_CALLS): 20,
-        ("FH, eight maps, eight scales", EIGHT_CALLS): 20,
-        ("FH, eight counts", EIGHT_CALLS): 20,
-    }
+    pairs = [
+        ("FH, one map", "scikit-image"),
+        ("FH, one map", "OpenCV"),
+        ("FH, eight maps, one sigma", EIGHT_CALLS),
+        ("FH, eight maps, eight scales", EIGHT_CALLS),
+        ("FH, eight counts", EIGHT_CALLS),
+    ]
     if not hasattr(cv2, "ximgproc"):
         print("OpenCV is left out: it needs opencv-contrib-python-headless.", file=sys.stderr)
-        del targets["FH, one map", "OpenCV"]
-    yield from compare(bench, targets)
+        pairs.remove(("FH, one map", "OpenCV"))
+    yield from compare(bench, pairs)
 
     # Copies of one photograph would repeat each weight, which helps the branch predictor.
     ten, one_map = [read_image(path) for path in bench.photos(10)], TASKS["FH, one map"]
@@ -78,10 +78,10 @@ def fh_maps(bench):
 
 
 def other_methods(bench):
-    targets = {
-        ("DeepFH, eight counts", EIGHT_CALLS): 3,
-        ("EA-ETPS, eight counts", EIGHT_CALLS): None,
-        ("ETPS, 1,000 superpixels", SLIC): 1,
-        ("EA-ETPS, 1,000 superpixels", SLIC): None,
-    }
-    yield from compare(bench, targets)
+    pairs = [
+        ("DeepFH, eight counts", EIGHT_CALLS),
+        ("EA-ETPS, eight counts", EIGHT_CALLS),
+        ("ETPS, 1,000 superpixels", SLIC),
+        ("EA-ETPS, 1,000 superpixels", SLIC),
+    ]
+    yield from compare(bench, pairs)

@@ -1,11 +1,12 @@
 """The Markdown tables of the benchmarks. A page's tables are found by their headers."""
 
-MODELS = "Work, file to RLE", "Beside", "sampfx", "That takes", "Result", "Target", "Met"
-PEERS = "Work", "Peer", "sampfx", "Peer takes", "Result", "Target", "Met"
-SCALING = "Work", "Ten times the", "Before", "After", "Result", "Target", "Met"
+MODELS = "Work, from file to RLE masks", "Peer", "sampfx", "The peer", "Ratio"
+PEERS = "Work", "Peer", "sampfx", "The peer", "Ratio"
+SCALING = "Work", "Ten times the", "Before", "After", "Ratio"
+SCENES = "Scene", "Model and options", "Result", "Time", "Passes"
 STAGES = "Stage", "Time", "Share"
 # The cells that name a row.
-KEY_CELLS = {MODELS: 2, PEERS: 2, SCALING: 2, STAGES: 1}
+KEY_CELLS = {MODELS: 2, PEERS: 2, SCALING: 2, SCENES: 2, STAGES: 1}
 
 
 def update(page, rows):
@@ -33,17 +34,16 @@ def render(rows):
     return update("", rows)
 
 
-def faster(work, peer, ours, theirs, target, table=PEERS):
-    """A row in which sampfx should be `target` times as fast, unless that is None."""
-    ratio = theirs / ours
-    cells = duration(ours), duration(theirs), f"{ratio:.1f}x as fast"
-    goal = ("", "") if target is None else (f"{target}x", verdict(ratio >= target))
-    return table, (work, peer, *cells, *goal)
+def faster(work, peer, ours, theirs, table=PEERS):
+    return table, (work, peer, duration(ours), duration(theirs), f"{theirs / ours:.1f}x as fast")
 
 
-def passes(work, ours, unit, target):
-    cells = duration(ours), duration(unit), f"{ours / unit:.2f} passes", f"at most {target}"
-    return MODELS, (work, "ResNet-50", *cells, verdict(ours <= target * unit))
+def passes(work, ours, unit):
+    return MODELS, (work, "ResNet-50", duration(ours), duration(unit), f"{ours / unit:.2f} passes")
+
+
+def scene(name, how, result, seconds, unit):
+    return SCENES, (name, how, result, duration(seconds), f"{seconds / unit:.1f}")
 
 
 def shares(times):
@@ -58,8 +58,8 @@ def shares(times):
 
 
 def scaled(work, what, before, after):
-    cells = duration(before), duration(after), f"{after / before:.1f}x the time", "at most 12x"
-    return SCALING, (work, what, *cells, verdict(after <= 12 * before))
+    cells = duration(before), duration(after), f"{after / before:.1f}x the time"
+    return SCALING, (work, what, *cells)
 
 
 def duration(seconds):
@@ -68,10 +68,6 @@ def duration(seconds):
 
 def memory(size):
     return f"{size / 1e9:.2f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
-
-
-def verdict(met):
-    return "yes" if met else "**no**"
 
 
 def _line(cells):

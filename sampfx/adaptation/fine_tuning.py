@@ -21,7 +21,7 @@ from sampfx.engine.runner import SampfxRunner
 from sampfx.models.detectors.attention_mask import AttentionMask
 from sampfx.structures.masks import CompactMasks
 
-LEARNING_RATE = 1e-3
+LEARNING_RATE = 5e-4
 WARM_UP = 0.1
 # A model's last training may have been of its refinement, which draws no negatives.
 LEAST_SAMPLES = {"best": 12, "others": 4}

@@ -6,6 +6,7 @@ Shapes: N masks; F folds, of which the last leaves nothing out; E terms; O outpu
 """
 
 import copy
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import torch
@@ -16,16 +17,18 @@ from sampfx.models.classifiers.mask_features import SCORE_LOGIT, MaskFeatures
 from sampfx.models.classifiers.proposal_classifier import ProposalClassifier, kernel
 
 COMPONENTS = 160
+# The spread of the projected appearance. The less it is, the further an example's likeness reaches.
+SPREAD = 0.65
 WANTED_CENTRES, UNWANTED_CENTRES = 128, 192
 # The IoUs between which a mask goes from wrong to right. Up to a high one, so that a clump that
 # passes for its largest member ranks below that member's own mask.
 FITTING_IOUS = 0.5, 1.0
 # Likewise for the share of a mask that lies on objects.
 COVERED_SHARES = 0.3, 0.7
-# Penalties on the squared weights, for one view of each photograph. The proposal's own score says
-# much about the fit, so that regression starts from it and may move less.
-PENALTIES = {"covered": 0.02, "fits": 1.3, "classes": 0.003}
-SCORE_WEIGHT = 1.3
+# Penalties on the squared weights. The first two regressions start from the proposal's own score,
+# with these weights on its logit. That says most about the fit, so this one may move least.
+PENALTIES = {"covered": 0.02, "fits": 0.5, "classes": 0.003}
+SCORE_WEIGHTS = 1.0, 1.3
 # The spread of each measure and the size of the constant term, beside the kernel's terms.
 MEASURE_SCALE, CONSTANT = 0.1, 3.0
 ITERATIONS = 25
@@ -48,15 +51,14 @@ class Lessons:
     covered: Tensor
     folds: Tensor
 
+    @classmethod
+    def cat(cls, parts: Sequence["Lessons"]) -> "Lessons":
+        columns = zip(*((p.ious, p.labels, p.covered, p.folds) for p in parts), strict=True)
+        return cls(MaskFeatures.cat([part.features for part in parts]), *map(torch.cat, columns))
 
-def fit_classifiers(
-    lessons: Lessons, folds: int, num_classes: int, repeats: float
-) -> list[ProposalClassifier]:
-    """One that has not learnt from each fold, and then one that has learnt from all.
 
-    Args:
-        repeats: The views of each photograph or tile, which together count as one.
-    """
+def fit_classifiers(lessons: Lessons, folds: int, num_classes: int) -> list[ProposalClassifier]:
+    """One that has not learnt from each fold, and then one that has learnt from all."""
     features, fits = lessons.features, _ramp(lessons.ious, *FITTING_IOUS)
     covered = _ramp(lessons.covered, *COVERED_SHARES).maximum(fits)
     head = _with_centres(features, fits, num_classes)
@@ -65,14 +67,15 @@ def fit_classifiers(
     shift, change = inputs.mean(0), _change_of_terms(head.centres, features.measures)
     terms = F.pad((inputs - shift) @ change, (0, 1), value=CONSTANT)
 
-    seen = (lessons.folds[:, None] != torch.arange(folds + 1)) / repeats
-    start, fitting = SCORE_WEIGHT * features.measures[:, SCORE_LOGIT], fits / covered.clamp(1e-6)
+    seen = (lessons.folds[:, None] != torch.arange(folds + 1)).float()
+    starts = [weight * features.measures[:, SCORE_LOGIT] for weight in SCORE_WEIGHTS]
+    fitting = fits / covered.clamp(1e-6)
     classes = (lessons.labels[:, None] == torch.arange(num_classes)).float()
     on_objects = seen * covered[:, None]
     of_a_class = seen * (fits * (lessons.labels >= 0))[:, None]
     parts = [
-        _regress(terms, covered[:, None], seen, PENALTIES["covered"]),
-        _regress(terms, fitting[:, None], on_objects, PENALTIES["fits"], start),
+        _regress(terms, covered[:, None], seen, PENALTIES["covered"], starts[0]),
+        _regress(terms, fitting[:, None], on_objects, PENALTIES["fits"], starts[1]),
         _regress(terms, classes, of_a_class, PENALTIES["classes"]),
     ]
     heads = []
@@ -80,7 +83,7 @@ def fit_classifiers(
         own = copy.deepcopy(head)
         own.weight = change @ found[:-1]
         own.bias = CONSTANT * found[-1] - shift @ own.weight
-        own.weight[len(own.centres) + SCORE_LOGIT, 1] += SCORE_WEIGHT
+        own.weight[len(own.centres) + SCORE_LOGIT, :2] += torch.tensor(SCORE_WEIGHTS)
         heads.append(own)
     return heads
 
@@ -88,6 +91,7 @@ def fit_classifiers(
 def _with_centres(features: MaskFeatures, fits: Tensor, num_classes: int) -> ProposalClassifier:
     """A classifier without weights. Its centres are right masks, and wrong ones that score high."""
     mean, factors = features.standardisation()
+    factors = SPREAD * factors
     points = (features.appearance - mean) * factors
     axes = torch.svd_lowrank(points, min(COMPONENTS, *points.shape), niter=1)[2]
     tempting = (1 - fits) * features.measures[:, SCORE_LOGIT].sigmoid().square()

@@ -1,102 +1,147 @@
-"""From views to weights: fit the classifier, and fine-tune the detector unless that tests worse."""
+"""Fit the classifier, try fine-tuning, and keep whichever model has tested best.
+
+Every test runs the model as `sampfx propose --objects` will, on a photograph from which neither
+its network nor its classifier has learnt.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass
 
 import numpy as np
-from torch import Tensor
 from tqdm import tqdm
 
-from sampfx.adaptation.candidates import Judged, lessons_of
+from sampfx.adaptation.candidates import lessons_of
 from sampfx.adaptation.examples import Examples
 from sampfx.adaptation.fine_tuning import Heads, fine_tune
-from sampfx.adaptation.fitting import fit_classifiers
-from sampfx.adaptation.validation import Expectation, cross_validate
-from sampfx.adaptation.views import Input
+from sampfx.adaptation.fitting import Lessons, fit_classifiers
+from sampfx.adaptation.model_file import Model
+from sampfx.adaptation.validation import THRESHOLDS, Expectation, Trial, Trials
+from sampfx.adaptation.views import Scaling, make_inputs
 from sampfx.errors import InputError
 from sampfx.evaluation.matches import MIN_IOU
 from sampfx.models.classifiers.proposal_classifier import ProposalClassifier
-from sampfx.models.detectors.attention_mask import AttentionMask
 
 FOLDS = 5
-# Fine-tuning is tried below this F1. It nearly always helps, and a few objects measure that only
-# roughly, so it is kept unless it loses so much.
-GOOD_F1, LEAST_GAIN = 0.95, -0.05
-# Of each of its two trainings.
-STEPS_PER_VIEW, LEAST_STEPS, MOST_STEPS = 5, 100, 400
+# Under the first F1 a model is useless. From the second, fine-tuning is not tried.
+USELESS_F1, GOOD_F1 = 0.2, 0.95
+# Fine-tuning is tested on this share of the photographs with objects, and on at least so many.
+HELD_OUT, LEAST_HELD_OUT = 0.25, 2
+STEPS_PER_VIEW, LEAST_STEPS, MOST_STEPS = 8, 100, 600
 
 
 @dataclass(frozen=True)
 class Learnt:
-    """A classifier, what to expect of it, and the detector's tensors that have changed."""
+    """The model to write, and what to expect of it."""
 
-    classifier: ProposalClassifier
+    model: Model
     expected: Expectation
-    tuned: dict[str, Tensor] = field(default_factory=dict)
+    unadapted_f1: float
+    is_fine_tuned: bool = False
 
 
-@dataclass(frozen=True)
 class Learner:
-    """`folder` takes the trainings' logs; `say` is told of each long step."""
+    """Changes `model`. `unadapted` is a copy that stays as it is; `say` is told of each result."""
 
-    model: AttentionMask
-    examples: Examples
-    views: Sequence[Input]
-    folder: Path
-    say: Callable[[str], None]
+    def __init__(
+        self,
+        model: Model,
+        unadapted: Model,
+        examples: Examples,
+        scaling: Scaling,
+        say: Callable[[str], None],
+    ) -> None:
+        self.model, self.unadapted, self.examples = model, unadapted, examples
+        self.scaling, self.say = scaling, say
+        self.classifier = model.adapt(scaling, examples.classes)
+        self.folds, self.photos = examples.folds(FOLDS), np.arange(len(examples.images))
 
     def learn(self, steps: int | None = None) -> Learnt:
         """`steps` of fine-tuning: 0 for none, and by default as many as the views need."""
-        plain = self._classify(self._propose(self.views))
+        before = Trials([self._trial(self.unadapted, n) for n in _shown(self.photos)])
+        self.say(f"F1 {before.f1:.2f} without adapting")
+        heads = self._fit()
+        trials = self._test(heads, self.photos)
+        self.say(f"F1 {trials.f1:.2f} with a classifier")
+        if trials.f1 < before.f1:
+            self.classifier.keeps_scores = True
+            kept = self._test(heads, self.photos)
+            self.say(f"F1 {kept.f1:.2f} with the network's own scores, and a threshold")
+            self.classifier.keeps_scores = kept.f1 > trials.f1
+            trials = kept if self.classifier.keeps_scores else trials
+
         # Filled boxes would teach the heads to draw boxes.
-        if steps == 0 or not self.examples.has_masks or plain.expected.f1 >= GOOD_F1:
-            return plain
-        self.say(f"F1 {plain.expected.f1:.2f} with the classifier alone; trying fine-tuning")
-        tuned = self._fine_tuned(steps)
-        is_kept = tuned.expected.f1 >= plain.expected.f1 + LEAST_GAIN
-        verdict = "kept" if is_kept else "not kept"
-        self.say(f"F1 {tuned.expected.f1:.2f} with fine-tuning, which is {verdict}")
-        return tuned if is_kept else plain
+        tries = steps != 0 and self.examples.has_masks and max(trials.f1, before.f1) < GOOD_F1
+        tuned = self._fine_tuned(steps, trials, before) if tries else None
+        heads, trials = tuned or (heads, trials)
+        if tuned is None and trials.f1 < before.f1:
+            learnt = Learnt(self.unadapted, before.expectation(has_classes=False), before.f1)
+        else:
+            self.classifier.head = heads[-1]
+            self.model.detector.test_cfg.object_score = trials.threshold
+            learnt = Learnt(self.model, trials.expectation(), before.f1, tuned is not None)
+        if learnt.expected.f1 < USELESS_F1:
+            raise InputError(
+                f"the model would be useless, with an F1 of {learnt.expected.f1:.2f} on images that "
+                "it has not learnt from, so nothing was written. Check that every object of your "
+                "kinds is annotated in each image, annotate each kind in several images, or train "
+                "a model from a config"
+            )
+        return learnt
 
-    def _fine_tuned(self, steps: int | None) -> Learnt:
-        """Two trainings, each of which proposes in the photographs that it has not seen.
+    def _fine_tuned(
+        self, steps: int | None, *rivals: Trials
+    ) -> tuple[list[ProposalClassifier], Trials] | None:
+        """Train on some photographs, and keep those very weights if they gain on the others."""
+        counts = self.examples.counts
+        full = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        if len(full) < 2 * LEAST_HELD_OUT:
+            self.say(f"Fine-tuning needs {2 * LEAST_HELD_OUT} images with objects, and is left out")
+            return None
+        count = max(round(HELD_OUT * len(full)), LEAST_HELD_OUT)
+        held = np.array([part[len(part) // 2] for part in np.array_split(full, count)])
+        held = np.append(held, np.flatnonzero(counts == 0)[:: round(1 / HELD_OUT)])
+        seen = self.examples[np.setdiff1d(self.photos, held)]
+        views = make_inputs(seen, self.scaling, self.model.viewer)
+        usual = min(max(STEPS_PER_VIEW * len(views), LEAST_STEPS), MOST_STEPS)
+        network = Heads(self.model.detector)
+        start = network.weights()
+        fine_tune(network, views, steps or usual, self.model.folder)
 
-        On those that it has, its masks and scores are better than they will ever be in use, which
-        would mislead the classifier and the threshold. The model is the mean of the two.
-        """
-        heads, halves = Heads(self.model), self._folds(2)
-        start, found, trained = heads.weights(), [], []
-        for half in range(2):
-            seen = [view for view in self.views if halves[view.photo] != half]
-            usual = min(max(STEPS_PER_VIEW * len(seen), LEAST_STEPS), MOST_STEPS)
-            fine_tune(heads, seen, steps or usual, self.folder)
-            found += self._propose([view for view in self.views if halves[view.photo] == half])
-            trained.append(heads.weights())
-            heads.load_state_dict(start)
-        mean = {name: (item + trained[1][name]) / 2 for name, item in trained[0].items()}
-        return replace(self._classify(found), tuned=mean)
+        heads = self._fit()
+        trials, rival = self._test(heads, held), max(rivals, key=lambda item: item.f1)[held]
+        gains = trials.clearly_beats(rival)
+        verdict = "it is kept" if gains else "no clear gain, so it is not kept"
+        self.say(
+            f"F1 {trials.f1:.2f} with fine-tuning and {rival.f1:.2f} without, on the {len(held)} "
+            f"images that it has not trained on: {verdict}"
+        )
+        if not gains:
+            network.load_state_dict(start)
+        return (heads, trials) if gains else None
 
-    def _propose(self, views: Iterable[Input]) -> list[Judged]:
-        views = tqdm(views, unit="view", leave=False, disable=None)
-        return [Judged.of(self.model, view, self.examples.has_masks) for view in views]
-
-    def _classify(self, found: Sequence[Judged]) -> Learnt:
-        folds = self._folds(FOLDS)
-        lessons = lessons_of(found, folds)
+    def _fit(self) -> list[ProposalClassifier]:
+        """As `fit_classifiers`, on the proposals of the network as it is now."""
+        given = self.model, self.classifier, self.examples
+        lessons = Lessons.cat([lessons_of(*given, n, self.folds[n]) for n in _shown(self.photos)])
         if not (lessons.ious >= MIN_IOU).any():
             raise InputError(
                 "no proposal fits any annotated object, so there is nothing to learn from: check "
                 "that the annotations belong to these images, or train a model from a config"
             )
-        repeats = len(found) / sum(item.input.is_plain for item in found)
-        *others, final = fit_classifiers(
-            lessons, folds.max() + 1, len(self.examples.classes), repeats
-        )
-        heads = [others[fold] for fold in folds]
-        return Learnt(final, cross_validate(self.examples, found, heads))
+        heads = fit_classifiers(lessons, self.folds.max() + 1, len(self.examples.classes))
+        return [head.to(self.model.viewer.device) for head in heads]
 
-    def _folds(self, count: int) -> np.ndarray:
-        """That of each photograph. They are dealt out from the fullest down."""
-        objects = np.array([(~image.crowds).sum() for image in self.examples.images])
-        return np.argsort(np.argsort(-objects, kind="stable")) % count
+    def _test(self, heads: Sequence[ProposalClassifier], photos: np.ndarray) -> Trials:
+        # What a low threshold gives starts with what every higher one would.
+        self.model.detector.test_cfg.object_score, each = float(THRESHOLDS[0]), []
+        for n in _shown(photos):
+            self.classifier.head = heads[self.folds[n]]
+            each.append(self._trial(self.model, n))
+        return Trials(each).at_best_threshold()
+
+    def _trial(self, model: Model, n: int) -> Trial:
+        return Trial.of(self.examples, n, model.objects(self.examples.pixels(n)))
+
+
+def _shown(photos: np.ndarray) -> Iterable[int]:
+    return tqdm(photos.tolist(), unit="image", leave=False, disable=None)

@@ -1,4 +1,4 @@
-"""The inputs that the network is shown: each photograph as it will be tested, and variations.
+"""The inputs that fine-tuning learns from: each photograph as it will be tested, and variations.
 
 They are a fixed list, so the encoder runs once for each, whatever is trained on them.
 """
@@ -15,7 +15,6 @@ from sampfx.inference.views.planning import Look, Plan
 from sampfx.inference.views.tiles import Tiles
 from sampfx.inference.views.view import View, Viewer, next_scale
 from sampfx.io.annotations import AnnotatedImage
-from sampfx.io.images import read_image
 from sampfx.ops.masks.mask_overlap import holding
 from sampfx.structures.masks import CompactMasks
 
@@ -30,23 +29,15 @@ MIN_VISIBLE = 0.5
 
 @dataclass(frozen=True)
 class Input:
-    """A view of a photograph, with its N objects on the grid of the input.
+    """A view of a photograph, with its objects on the grid of the input.
 
     Attributes:
-        photo: The position among the examples.
-        view: Without a scale, it fills the model's input.
-        is_plain: Testing makes this very input.
         prepared: What the test pipeline gives.
-        labels: (N,).
         ignored: Crowds, and the objects that an edge cuts.
     """
 
-    photo: int
-    view: View
-    is_plain: bool
     prepared: dict[str, Any]
     objects: CompactMasks
-    labels: np.ndarray
     ignored: CompactMasks
 
 
@@ -85,16 +76,15 @@ def make_inputs(examples: Examples, scaling: Scaling, viewer: Viewer) -> list[In
 
 
 def _plain_inputs(examples: Examples, scaling: Scaling, viewer: Viewer) -> Iterator[Input]:
-    for n, (image, path) in enumerate(zip(examples.images, examples.paths, strict=True)):
-        rgb, labels = read_image(path, (image.height, image.width)), examples.labels(image)
-        everything = image.masks()
+    for n, image in enumerate(examples.images):
+        rgb, everything = examples.pixels(n), image.masks()
         for view in scaling.views(image):
             prepared = replace(view, scale=scaling.scale_of(view)).prepared(viewer, rgb)
             cut = everything.crop(view.box)
             masks = cut.resize(*prepared["inputs"].shape[1:])
             counts = (cut.areas >= MIN_VISIBLE * everything.areas) & ~image.crowds
             wanted, ignored = counts & (masks.areas > 0), ~counts & (masks.areas > 0)
-            yield Input(n, view, True, prepared, masks[wanted], labels[wanted], masks[ignored])
+            yield Input(prepared, masks[wanted], masks[ignored])
 
 
 def _varied(plain: Input, flip: str, scale: float, viewer: Viewer) -> Input:
@@ -104,4 +94,4 @@ def _varied(plain: Input, flip: str, scale: float, viewer: Viewer) -> Input:
         masks.flip(flip).resize(*prepared["inputs"].shape[1:])
         for masks in (plain.objects, plain.ignored)
     )
-    return replace(plain, is_plain=False, prepared=prepared, objects=objects, ignored=ignored)
+    return Input(prepared, objects, ignored)

@@ -14,10 +14,20 @@ from sampfx.cli.model_options import add_model_arguments
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("annotations", metavar="ANNOTATIONS", help="a COCO or LVIS file, with masks or boxes")
+    add(
+        "annotations",
+        nargs="+",
+        metavar="ANNOTATIONS",
+        help="COCO or LVIS files, with masks or boxes; for an image in several, the last counts",
+    )
     add("-o", "--out", type=Path, required=True, metavar="FILE.safetensors", help="the new model")
     add_images_argument(parser)
     add_crowds_argument(parser)
+    add(
+        "--empty-is-background",
+        action="store_true",
+        help="images without annotations hold none of the objects (default: leave them out)",
+    )
     add_model_arguments(parser)
     add(
         "--steps",
@@ -38,17 +48,27 @@ def run(args: argparse.Namespace) -> int:
         model=args.model,
         checkpoint=args.checkpoint,
         crowds_as=args.crowds_as,
+        empty_is_background=args.empty_is_background,
         steps=args.steps,
         device=args.device,
         overwrite=args.overwrite,
         say=partial(print, flush=True),
     )
     expected, tiles = done.expected, f"tiles of {done.tile}" if done.tile else "no tiles"
-    print(f"Input size {done.input_size}, {tiles}, objects from a score of {expected.threshold}")
-    print(f"Classes: {', '.join(done.classes)}")
-    figures = f"precision {expected.precision:.2f}, recall {expected.recall:.2f}"
-    if expected.class_accuracy is not None:
-        figures += f", {expected.class_accuracy:.0%} of the classes right"
-    print(f"Expect {figures} on images like these")
+    if done.is_adapted:
+        print(
+            f"Input size {done.input_size}, {tiles}, objects from a score of {expected.threshold}"
+        )
+    else:
+        print("Nothing beat the starting model, so the file holds that. More images may help")
+    right = expected.class_accuracy
+    share = "" if right is None else f" ({right:.0%} of the found objects got the right one)"
+    print(f"Classes: {', '.join(done.classes) or 'none'}{share}")
+    print(f"On images like these, expect (95% intervals, from a test on {expected.images} images):")
+    for name, value, (low, high) in (
+        ("precision", expected.precision, expected.precision_interval),
+        ("recall", expected.recall, expected.recall_interval),
+    ):
+        print(f"  {name} {value:.2f}, from {low:.2f} to {high:.2f}")
     print(f"Use it: sampfx propose PHOTOS -o OUT --objects --model {shlex.quote(str(args.out))}")
     return 0

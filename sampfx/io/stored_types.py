@@ -54,6 +54,7 @@ TYPES = {
     # Backbones and necks
     "FrozenBackbone": "backbone mixed_precision",
     "SAM2Encoder": "repo revision folder trunk blocks",
+    "DINOv2Encoder": "repo revision folder trunk",
     "BranchedResNet": f"{_RESNET} levels",
     "StemResNet": f"{_RESNET} levels",
     "TimmBackbone": "name strides pretrained norm_eval drop_path_rate",
@@ -82,6 +83,7 @@ TYPES = {
     "WeightingRefinementHead": _CLASSIFYING,
     "PixelBilateralRefinementHead": _CLASSIFYING,
     "ProposalClassifier": "in_channels components num_centres num_classes",
+    "SemanticClassifier": "encoder head keeps_scores",
     "AttentionMaskRPNHead": """in_channels strides levels channels fine_channels soam_head
         window_head train_windows num_classes train_cfg test_cfg""",
     "FrozenRefiner": "config checkpoint test_cfg",

@@ -1,1 +1,3 @@
-"""What masks look like, and the classifier that judges them by it."""
+"""What masks look like, and the classifiers that judge them by it."""
+
+from sampfx.models.classifiers import dinov2, semantic_classifier  # noqa: F401

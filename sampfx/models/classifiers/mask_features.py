@@ -5,7 +5,7 @@ Shapes: N masks of M x M cells, M a multiple of 10; D channels of appearance.
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -28,18 +28,33 @@ MEASURES, SCORE = 8, -1
 
 
 @dataclass(frozen=True)
+class Source:
+    """Masks in (B, 3, H, W) images, and the type in which the backbone has computed."""
+
+    images: Tensor
+    masks: WindowMasks
+    dtype: torch.dtype
+
+
+@dataclass(frozen=True)
 class MaskFeatures:
-    """(N, D) appearance, in blocks of `widths` channels, and (N, 8) measures."""
+    """(N, D) appearance, in blocks of `widths` channels, and (N, 8) measures.
+
+    Attributes:
+        source: What they describe, for a classifier with an encoder of its own. Only features
+            that come straight from `pool_features` have it.
+    """
 
     appearance: Tensor
     measures: Tensor
     widths: Sequence[int]
+    source: Source | None = None
 
     def __getitem__(self, index: Any) -> "MaskFeatures":
-        return replace(self, appearance=self.appearance[index], measures=self.measures[index])
+        return MaskFeatures(self.appearance[index], self.measures[index], self.widths)
 
     def cpu(self) -> "MaskFeatures":
-        return replace(self, appearance=self.appearance.cpu(), measures=self.measures.cpu())
+        return MaskFeatures(self.appearance.cpu(), self.measures.cpu(), self.widths)
 
     @classmethod
     def cat(cls, parts: Sequence["MaskFeatures"]) -> "MaskFeatures":
@@ -76,7 +91,18 @@ def pool_features(
         return [*blocks, beside, _measures(part, soft)]
 
     *blocks, measures = in_chunks(pool, CHUNK, masks)
-    return MaskFeatures(torch.cat(blocks, 1), measures, [block.shape[1] for block in blocks])
+    widths, source = [block.shape[1] for block in blocks], Source(images, masks, stages[0].dtype)
+    return MaskFeatures(torch.cat(blocks, 1), measures, widths, source)
+
+
+def pool_map(images: Tensor, coarse: Tensor, masks: WindowMasks) -> Tensor:
+    """(N, C) the mean in each mask of one more coarse (B, C, h, w) map of the images."""
+    read = partial(_read_stage, *_stage_sampler(images, coarse))
+
+    def pool(part: WindowMasks) -> list[Tensor]:
+        return [_mean(read(part, COARSE_SAMPLES), part.logits.sigmoid(), COARSE_SAMPLES)]
+
+    return in_chunks(pool, CHUNK, masks)[0]
 
 
 def _stage_sampler(images: Tensor, stage: Tensor) -> tuple[WindowSampler, Tensor]:

@@ -3,6 +3,8 @@
 Shapes: N masks; D channels of appearance; P components; R centres; C classes.
 """
 
+from typing import Any
+
 import torch
 from mmdet.registry import MODELS
 from mmengine.model import BaseModule
@@ -23,7 +25,7 @@ class ProposalClassifier(BaseModule):
     classifier would take them for background. `sampfx adapt` fits it; it has no gradient.
 
     Args:
-        in_channels: D, as `pool_features` gives them for this detector.
+        in_channels: D, as `pool_features` or a `SemanticClassifier` gives them.
         components: P, to which the appearance is projected.
         num_centres: R.
     """
@@ -48,6 +50,15 @@ class ProposalClassifier(BaseModule):
         self.register_buffer("centres", torch.zeros(num_centres, components))
         self.register_buffer("weight", torch.zeros(num_centres + MEASURES, 2 + num_classes))
         self.register_buffer("bias", torch.zeros(2 + num_classes))
+
+    def config(self) -> dict[str, Any]:
+        return {
+            "type": type(self).__name__,
+            "in_channels": self.projection.shape[0],
+            "components": self.projection.shape[1],
+            "num_centres": len(self.centres),
+            "num_classes": len(self.bias) - 2,
+        }
 
     def forward(self, features: MaskFeatures) -> tuple[Tensor, Tensor]:
         """(N,) scores and labels."""

@@ -41,6 +41,14 @@ def _(names, values):
     assert values[0][0] == 24 and np.ptp(Image.open("objects.jpg"), axis=2).max() > 50
 
 
+@after("objects.measure(photo")
+def _(names, values):
+    table, labels = names["table"], names["labels"]
+    assert (np.bincount(labels.ravel())[table["object"]] == 4 * table["area"]).all()
+    assert values[0] == pytest.approx(coins().masks.areas.mean() / 4, 0.05)
+    assert names["picture"].shape == (*labels.shape, 3)
+
+
 @after("like=[[20, 32")
 def _(names, values):
     boxed, clicked, alike = values
@@ -53,6 +61,8 @@ def _(names, values):
 @after("proposer.map([photo")
 def _(names, values):
     assert names["counts"] == [24, 24]
+    assert_covered(coins_at((334, 44)), names["boxed"].compact)
+    assert_covered(coins_at((45, 54), (334, 44)), names["clicked"].compact)
 
 
 @after("large = proposals[")
@@ -76,7 +86,7 @@ def _(names, values):
     assert 0.5 < values[-1] < 1
 
 
-@after("analyze({")
+@after("analyze(results")
 def _(names, values):
     assert values == [[]] and "refined" in Path("comparison/report.html").read_text()
 
@@ -102,7 +112,7 @@ def _(names, values):
     assert [item["id"] for item in kept] == [1]
 
 
-@after("figures.minus(")
+@after("refined.minus(")
 def _(names, values):
     (recall, _), (gain, interval) = values
     assert recall == 1 and 0.1 < gain < 0.3 and interval == pytest.approx((gain, gain))

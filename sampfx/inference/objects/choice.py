@@ -7,11 +7,11 @@ import numpy as np
 
 from sampfx.errors import InputError
 from sampfx.inference.objects.overlaps import MAX_TAKEN, Overlaps
+from sampfx.inference.objects.rule import likely_objects
 from sampfx.structures.masks import CompactMasks
 
-# A mask under this score is noise. It is also what each mask costs in the choice between a clump
-# and its members.
-NOISE = 0.15
+# What a mask costs in the choice between a clump and its members, whose scores are chances.
+MASK_COST = 0.15
 
 
 def choose_objects(
@@ -21,65 +21,60 @@ def choose_objects(
     min_area: float | None = None,
     max_area: float | None = None,
     min_score: float | None = None,
-    *,
-    floor: float = NOISE,
 ) -> tuple[np.ndarray, CompactMasks]:
-    """Choose one mask for each object. The surest mask owns its place.
+    """Choose one mask for each object.
 
     Args:
-        threshold: The score from which a proposal is an object, for a model that has learnt that.
-            A higher one gives the start of what a lower one gives, and 0 is for masks that were
-            asked for. Without one, as many owners are kept as promise the best F1 score.
+        threshold: The score from which a proposal is an object, for a model that knows it. A higher
+            one gives the start of what a lower one gives. None judges the image by itself, and 0
+            is for masks that were asked for.
         min_area: In pixels. This and `max_area` hold for the masks that are returned.
         min_score: Takes the place of the threshold, be it the model's or the image's.
-        floor: Without a threshold, nothing under this is an object even in an empty image.
 
     Returns:
         Their (K,) positions, best first, and their masks, of which no two share a pixel.
     """
-    low, high = area_range(min_area, max_area)
-    order = np.argsort(-scores, kind="stable")
-    order = order[((masks.areas >= low) & (masks.areas <= high))[order]]
-    exact, least = scores.astype(np.float64), floor if threshold is None else threshold
-    least = least if min_score is None else min_score
+    order = within_areas(masks, scores, min_area, max_area)
     if threshold is None:
-        order = order[exact[order] >= least]
-        order = order[Overlaps(masks[order]).owners(scores[order])]
-        if min_score is None:
-            order = order[: _best_count(scores[order])]
+        order = order[likely_objects(masks[order], scores[order].astype(np.float64), min_score)]
         # The smaller first, so that one that lies upon another keeps its pixels.
         order = order[np.argsort(masks.areas[order], kind="stable")]
     else:
+        least = threshold if min_score is None else min_score
         if threshold > 0:
-            order = order[exact[order] >= min(least, NOISE)]
+            order = order[scores[order].astype(np.float64) >= min(least, MASK_COST)]
             order = order[_without_clumps(masks[order], scores[order])]
-        order = order[exact[order] >= least]
-    kept, separate = without_shared_pixels(masks[order], low)
+        order = order[scores[order].astype(np.float64) >= least]
+    return separated(masks, scores, order, min_area)
+
+
+def within_areas(
+    masks: CompactMasks, scores: np.ndarray, min_area: float | None, max_area: float | None
+) -> np.ndarray:
+    """The positions of the masks that have such an area, best first."""
+    low, high = area_range(min_area, max_area)
+    order = np.argsort(-scores, kind="stable")
+    return order[((masks.areas >= low) & (masks.areas <= high))[order]]
+
+
+def separated(
+    masks: CompactMasks, scores: np.ndarray, order: np.ndarray, min_area: float | None
+) -> tuple[np.ndarray, CompactMasks]:
+    """Let the masks at these positions take their pixels in turn. Returns the rest, best first."""
+    kept, separate = without_shared_pixels(masks[order], max(min_area or 0, 1))
     ranks = np.lexsort([order[kept], -scores[order[kept]]])
     return order[kept][ranks], separate[ranks]
 
 
-def _best_count(chances: np.ndarray) -> int:
-    """How many of these falling chances to take for the highest expected F1.
-
-    So a faint mask is dropped among clear objects, and kept in a photograph where all are faint.
-    """
-    expected = chances.cumsum() / (np.arange(1, len(chances) + 1) + chances.sum())
-    return int(np.append(0, expected).argmax())
-
-
 def _without_clumps(masks: CompactMasks, chances: np.ndarray) -> np.ndarray:
-    """The positions of separate masks. One gives way to those in it if they promise more hits.
-
-    That needs scores which have learnt that a part of a wanted object is not wanted.
-    """
-    gains = chances - NOISE
+    """The positions of separate masks. One gives way to those in it if they promise more hits."""
+    gains = chances - MASK_COST
 
     def is_clump(n: int, members: np.ndarray) -> bool:
         members = members[gains[members] > 0]
         return len(members) > 1 and gains[members].sum() > gains[n]
 
-    return Overlaps(masks).owners(chances, is_clump)
+    return Overlaps(masks).owners(chances, is_clump=is_clump)
 
 
 def area_range(min_area: float | None, max_area: float | None) -> tuple[float, float]:

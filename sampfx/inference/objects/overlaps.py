@@ -34,14 +34,20 @@ class Overlaps:
         others, pixels = self.near(n)
         return others[pixels > MAX_TAKEN * np.minimum(self.areas[n], self.areas[others])]
 
+    def lies_upon(self, n: int, others: np.ndarray) -> np.ndarray:
+        """Whether mask n is so much smaller than each of the others that it is no part of it."""
+        return self.areas[n] < UPON * self.areas[others]
+
     def owners(
-        self, scores: np.ndarray, is_clump: Callable[[int, np.ndarray], bool] | None = None
+        self,
+        scores: np.ndarray,
+        stays: Callable[[int, np.ndarray], np.ndarray] | None = None,
+        is_clump: Callable[[int, np.ndarray], bool] | None = None,
     ) -> np.ndarray:
         """Take the best mask, drop its rivals, and repeat. Returns those taken, best first.
 
-        A rival so much larger that the mask lies upon it stays.
-
         Args:
+            stays: Which rivals of a mask stay all the same. By default those that it lies upon.
             is_clump: Whether a mask gives way to the separate masks in it, which come best first.
         """
         is_left, owners = np.ones(len(scores), bool), []
@@ -53,7 +59,7 @@ class Overlaps:
                 continue
             owners.append(n)
             rivals = self.rivals(n)
-            is_left[rivals] &= self.areas[n] < UPON * self.areas[rivals]
+            is_left[rivals] &= (stays or self.lies_upon)(n, rivals)
         return np.array(owners, np.int64)
 
     def _members(self, n: int, scores: np.ndarray, is_left: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ ON, OFF, WHITE = (0, 200, 0), (230, 0, 0), (255, 255, 255)
 def gallery(proposer: sampfx.Proposer, height: int = 330) -> Image.Image:
     """Photographs above their objects."""
     columns = []
-    for photo in (data.stereo_motorcycle()[0], data.coffee(), data.coins()):
+    for photo in (data.stereo_motorcycle()[0], data.astronaut(), data.coins()):
         pair = Image.fromarray(photo).convert("RGB"), Image.fromarray(proposer(photo).draw(photo))
         size = round(height * photo.shape[1] / photo.shape[0]), height
         panels = (picture.resize(size, Image.Resampling.LANCZOS) for picture in pair)
@@ -27,12 +27,12 @@ def gallery(proposer: sampfx.Proposer, height: int = 330) -> Image.Image:
 
 
 def clicks(proposer: sampfx.Proposer) -> Image.Image:
-    photo, panels = data.coffee(), {}
+    photo, panels = data.astronaut(), {}
     encoded = proposer.encode(photo)
     for title, points, labels in (
-        ("One click", [(150, 280)], [1]),
-        ("A second click adds the cup", [(150, 280), (290, 230)], [1, 1]),
-        ("A negative click removes the spoon", [(150, 280), (290, 230), (355, 285)], [1, 1, 0]),
+        ("One click gives the face", [(225, 120)], [1]),
+        ("A second click gives the whole person", [(225, 120), (150, 330)], [1, 1]),
+        ("A negative click removes the hair", [(225, 120), (150, 330), (225, 50)], [1, 1, 0]),
     ):
         mask = proposer(encoded, points=[points], labels=[labels]).masks[0]
         panels[title] = np.where(mask[..., None], photo, photo // 5)

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from unittest.mock import patch
 
 import numpy as np
@@ -13,6 +14,7 @@ import torch
 import sampfx
 from sampfx.adaptation import learning, views
 from sampfx.adaptation.examples import Examples
+from sampfx.adaptation.validation import Trials
 from sampfx.apis.adaptation import adapt
 from sampfx.cli import main
 from sampfx.inference.views.tiles import Tiles
@@ -82,7 +84,7 @@ def test_boxes_and_tiles_from_the_command_line(start, write_scenes, unseen, tmp_
         assert main(["adapt", str(file), "-o", str(out), *options]) == 0
     printed = capsys.readouterr().out
     assert "8 objects with boxes" in printed and "tiles of 128" in printed
-    assert "Expect precision" in printed and "fine-tuning" not in printed
+    assert "95% intervals" in printed and "fine-tuning" not in printed
     assert_finds_the_discs(out, unseen)
 
 
@@ -95,20 +97,45 @@ def test_annotations_that_fit_no_proposal_are_refused(start, write_scenes, tmp_p
     assert {file.suffix for file in tmp_path.iterdir()} == {".png", ".json"}
 
 
-@pytest.mark.parametrize("least_gain", [-1, 2])
+def test_a_useless_model_is_an_error(start, write_scenes, tmp_path, monkeypatch):
+    monkeypatch.setattr(views, "VIEWS", 2)
+    monkeypatch.setattr(learning, "USELESS_F1", 1.1)
+    with pytest.raises(sampfx.InputError, match="useless.*Check that every object"):
+        adapt(write_scenes(tmp_path, [0, 1]), tmp_path / "mine.safetensors", **start, steps=0)
+    assert {file.suffix for file in tmp_path.iterdir()} == {".png", ".json"}
+
+
+def test_the_starting_model_is_kept_if_nothing_beats_it(
+    start, write_scenes, unseen, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(views, "VIEWS", 2)
+    monkeypatch.setattr(Trials, "at_best_threshold", lambda trials: replace(trials, threshold=2))
+    out = tmp_path / "mine.safetensors"
+
+    done = adapt(write_scenes(tmp_path, [0, 1]), out, **start, steps=0)
+
+    assert not done.is_adapted and done.expected.f1 == done.unadapted_f1
+    ours, theirs = (
+        p(unseen[0]).objects() for p in (sampfx.Proposer(out), sampfx.Proposer(**start))
+    )
+    np.testing.assert_array_equal(ours.label_map(), theirs.label_map())
+
+
+@pytest.mark.parametrize("gains", [True, False])
 def test_fine_tuning_is_kept_only_if_it_gains(
-    start, adapted, write_scenes, tmp_path, monkeypatch, quiet_runner, least_gain
+    start, adapted, write_scenes, tmp_path, monkeypatch, quiet_runner, gains
 ):
     monkeypatch.setattr(learning, "GOOD_F1", 2)
-    monkeypatch.setattr(learning, "LEAST_GAIN", least_gain)
+    monkeypatch.setattr(learning, "LEAST_HELD_OUT", 1)
+    monkeypatch.setattr(Trials, "clearly_beats", lambda *_: gains)
     monkeypatch.setattr(views, "VIEWS", 2)
     out, state = tmp_path / "mine.safetensors", np.random.get_state()[1].copy()
     done = adapt(write_scenes(tmp_path, [0, 1]), out, **start, steps=3)
     before, after = (read_weights(file)["state_dict"] for file in (adapted[0], out))
     names = [name for name in before if not name.startswith("classifier.")]
     changed = {name.split(".")[0] for name in names if not torch.equal(before[name], after[name])}
-    assert done.is_fine_tuned == (least_gain < 0)
-    assert changed == ({"soam_head", "window_head"} if least_gain < 0 else set())
+    assert done.is_fine_tuned == gains and done.expected.images == (1 if gains else 2)
+    assert changed == ({"soam_head", "window_head"} if gains else set())
     assert (np.random.get_state()[1] == state).all()
 
 

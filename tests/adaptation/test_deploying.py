@@ -18,3 +18,5 @@ def test_the_file_finds_the_wanted_objects_with_their_classes(write_scenes, unse
     assert len(found) == len(discs) and ious.max(1).min() > 0.8
     ids = [record["category_id"] for record in found[ious.argmax(1)].to_coco()]
     assert ids == [category for category, _ in discs]
+    boxed = sampfx.Proposer(file)(image, boxes=found.boxes)
+    assert boxed.compact.iou(found.compact).diagonal().min() > 0.8

@@ -23,7 +23,8 @@ def test_the_int8_file_proposes_what_its_model_does(model, tmp_path):
 
     records = json.loads((out / "proposals.json").read_text())
     found = CompactMasks.from_rles([record["segmentation"] for record in records])
-    wanted = sampfx.Proposer(model, top=100, device="cpu")(photo)[:20]
+    proposer = sampfx.Proposer(model, top=100, device="cpu")
+    wanted = proposer(photo)[:20]
     assert len(found) == 100 and np.median(wanted.compact.iou(found).max(1)) > 0.9
     scores = [record["score"] for record in records[:20]]
     assert np.median(np.abs(scores - wanted.scores)) < 0.04
@@ -31,3 +32,12 @@ def test_the_int8_file_proposes_what_its_model_does(model, tmp_path):
     for weight in onnx.load(file).graph.initializer:
         sizes[int(weight.data_type == weight.INT8)] += np.prod(weight.dims)
     assert sizes[1] > sizes[0]
+
+    coins, deployed = skimage.data.coins(), sampfx.Proposer(file)
+    encoded = [(item, item.encode(coins)) for item in (proposer, deployed)]
+    for prompt in (
+        {"boxes": [[20, 32, 68, 76], [304, 16, 365, 72]]},
+        {"points": [[[45, 54], [100, 55]]], "labels": [[1, 0]]},
+    ):
+        ours, theirs = (item(image, **prompt).compact for item, image in encoded)
+        assert ours.iou(theirs).diagonal().min() > 0.85

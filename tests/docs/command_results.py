@@ -70,7 +70,7 @@ def propose(args, printed):
 
 
 def adapt(args, printed):
-    precision, recall = cells(printed, "Expect precision")
+    precision, recall = (cells(printed, name)[0] for name in ("precision", "recall"))
     assert "Classes: coin\n" in printed and min(precision, recall) > 0.9
     assert "config" in read_weights(args.out)["meta"]
 

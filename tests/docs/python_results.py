@@ -49,13 +49,38 @@ def _(names, values):
     assert names["picture"].shape == (*labels.shape, 3)
 
 
+@after("points=[[45, 54], [334, 44]])  # x, y")
+def _(names, values):
+    for found in values:
+        assert coins_at((45, 54), (334, 44)).iou(found.compact).diagonal().min() > 0.85
+
+
+@after("without_hair = ")
+def _(names, values):
+    (person,), (rest,), (in_box,) = (names[n].masks for n in ("person", "without_hair", "in_box"))
+    hair, sleeve, background = np.s_[35:60, 200:250], np.s_[300:400, 50:100], np.s_[:200, 360:]
+    assert person[hair].mean() > 0.9 and rest[hair].mean() < 0.1 and not in_box[50, 225]
+    for mask in (person, rest, in_box):
+        assert mask[sleeve].mean() > 0.9 and not mask[background].any()
+
+
+@after("multimask=True")
+def _(names, values):
+    choices = names["choices"]
+    assert len(choices) == 3 and choices.masks[:, 120, 225].all()
+    assert choices.compact.areas.max() > 3 * choices.compact.areas.min()
+
+
 @after("like=[[20, 32")
 def _(names, values):
-    boxed, clicked, alike = values
-    for found in (boxed, clicked):
-        assert coins_at((45, 54), (334, 44)).iou(found.compact).diagonal().min() > 0.85
+    (alike,) = values
     assert_one_each(coins().masks, alike.compact)
     assert alike.scores[:2].tolist() == [1, 1]
+
+
+@after('sampfx.Proposer("model.onnx")')
+def _(names, values):
+    assert coins_at((334, 44)).iou(names["coin"].compact).item() > 0.85
 
 
 @after("proposer.map([photo")

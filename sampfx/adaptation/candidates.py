@@ -48,7 +48,7 @@ class _Recorder(nn.Module):
 def lessons_of(
     model: Model, classifier: SemanticClassifier, examples: Examples, n: int, fold: int
 ) -> Lessons:
-    """From photograph n, with the views that the model takes of it and the masks as it draws them."""
+    """From photograph n, with the model's own views of it and its own masks."""
     image, recorder = examples.images[n], _Recorder(classifier)
     with model.judging_by(recorder, COPY_IOU):
         found = replace(model.zoom, masks=PROPOSALS)(examples.pixels(n))

@@ -81,10 +81,10 @@ class Learner:
             learnt = Learnt(self.model, trials.expectation(), before.f1, tuned is not None)
         if learnt.expected.f1 < USELESS_F1:
             raise InputError(
-                f"the model would be useless, with an F1 of {learnt.expected.f1:.2f} on images that "
-                "it has not learnt from, so nothing was written. Check that every object of your "
-                "kinds is annotated in each image, annotate each kind in several images, or train "
-                "a model from a config"
+                f"the model would be useless, with an F1 of {learnt.expected.f1:.2f} on images "
+                "that it has not learnt from, so nothing was written. Check that every object of "
+                "your kinds is annotated in each image, annotate each kind in several images, or "
+                "train a model from a config"
             )
         return learnt
 

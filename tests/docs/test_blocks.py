@@ -57,8 +57,10 @@ TEXTS = {
     "own-data.md": is_printed,
     "refining.md": is_printed,
 }
-# test_training_tutorials.py runs these, with trainings that are long enough to learn.
-TRAINING_TUTORIALS = [ROOT / f"docs/tutorials/{name}.md" for name in ("detector", "thesis")]
+# test_tutorials.py runs these in an empty folder, with trainings that are long enough to learn.
+TUTORIALS = [
+    ROOT / f"docs/tutorials/{name}.md" for name in ("first-masks", "counting", "detector", "thesis")
+]
 
 
 def run_blocks(name, found, capsys):
@@ -85,7 +87,7 @@ def run_blocks(name, found, capsys):
         printed = capsys.readouterr().out
 
 
-@each([page for page in PAGES if blocks(page) and page not in TRAINING_TUTORIALS])
+@each([page for page in PAGES if blocks(page) and page not in TUTORIALS])
 def test_the_blocks_of_a_page_work(page, sandbox, capsys):
     if page.name == "own-data.md" and not READS_TRAINING_CHECKPOINTS:
         pytest.skip("its last step needs torch 2.6, as the page says")

@@ -1,9 +1,11 @@
-"""The two tutorials that train, run in an empty folder. What their text concludes must hold."""
+"""The tutorials, run in an empty folder. What their text concludes must hold."""
 
+import csv
 import json
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -12,9 +14,9 @@ from sampfx import cli
 from .commands import run_script
 from .pages import ROOT, blocks
 from .shell import commands
-from .test_blocks import TRAINING_TUTORIALS, is_excerpt
+from .test_blocks import TUTORIALS, is_excerpt
 
-DETECTOR, THESIS = TRAINING_TUTORIALS
+FIRST_MASKS, COUNTING, DETECTOR, THESIS = TUTORIALS
 # Appended to a command to save time: one step of each of six trainings, tested on two images.
 SHORT = (
     *("--cfg-options", "train_cfg.max_iters=1"),
@@ -37,7 +39,11 @@ def follow(page, capsys):
             Path(re.match(r"# (\w+\.py)\n", block.text)[1]).write_text(block.text)
         elif block.language == "sh":
             for program, *words in (command.words for command in commands(block.text)):
-                if program == "python":
+                if program == "cat":
+                    print(Path(*words).read_text())
+                elif [program, words[0]] == ["python", "-c"]:
+                    exec(words[1], {})
+                elif program == "python":
                     run_script(words[0], words[1:])
                 else:
                     assert program == "sampfx"
@@ -58,6 +64,34 @@ def keep_first_images(file, count):
     content["images"] = content["images"][:count]
     content["annotations"] = [item for item in content["annotations"] if item["image_id"] <= count]
     file.write_text(json.dumps(content))
+
+
+def rows(file):
+    return list(csv.DictReader(Path(file).read_text().splitlines()))
+
+
+def test_the_first_masks_cut_out_the_astronaut(capsys):
+    _, printed = follow(FIRST_MASKS, capsys)
+
+    count, face = (int(re.search(rf"{word}: (\d+)", printed)[1]) for word in ("Objects", "face"))
+    assert 4 <= count == len(rows("first/objects.csv")) <= 12 and 7000 < face < 12000
+    assert len(json.loads(Path("candidates/proposals.json").read_text())) == 100
+    alpha = np.asarray(Image.open("cutout.png"))[..., 3]
+    assert alpha[120, 225] == alpha[330, 150] == 255 and not alpha[:300, 380:].any()
+
+
+def test_two_rounds_of_adapting_count_and_measure_the_coins(capsys):
+    drawn, *_ = follow(COUNTING, capsys)
+
+    assert drawn == blocks(COUNTING)[1].text
+    assert min(int(row["count"]) for row in rows("everything/counts.csv")) > 50
+    for folder in ("counted", "measured"):
+        counts = [row["count"] for row in rows(f"{folder}/counts.csv")]
+        assert counts == re.findall(r"(\d+) coins\n", drawn)
+    truth = json.loads(Path("coins/second.json").read_text())["annotations"]
+    found = [row for row in rows("measured/objects.csv") if row["file_name"] in ("3.png", "4.png")]
+    gold = sum(float(row["area"]) for row in found if row["class"] == "gold")
+    assert gold == pytest.approx(sum(x["area"] for x in truth if x["category_id"] == 1) / 4, 0.05)
 
 
 def test_sampfx_gives_a_detector_masks_and_tighter_boxes(capsys):

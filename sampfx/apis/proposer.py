@@ -57,19 +57,21 @@ class Encoded:
 
 
 class Proposer:
-    """A trained model with its resizing and its zoom.
+    """A loaded model. Call it on an image to get that image's `Proposals`.
+
+    Loading takes a few seconds, so make one and reuse it.
 
     Args:
         model: A name that `sampfx models` lists, a `.safetensors` file that holds its config, an
             `.onnx` file of `sampfx deploy`, or the config of any mmdet model with masks.
-        checkpoint: The config's weights, or others for a shipped model.
-        top: Keep at most this many proposals. By default there are the config's `max_per_img`, and
-            more in a scene of many objects. A model with `windows_per_mask` does less work for
-            fewer, unless `max_overlap` is given.
+        checkpoint: The weights for that config, or other weights for a named model.
+        top: Keep at most this many proposals. By default a photograph gets the config's
+            `max_per_img`, or more if it has very many objects. With the default model a lower
+            number is faster, unless you also give `max_overlap`.
         min_score: Drop proposals that score less.
         max_overlap: Drop a proposal whose mask IoU with a better, kept one is higher.
-        tile: Start from overlapping tiles of this side in pixels, and from the whole image. 0 takes
-            the whole image alone. By default a model with `zoom` takes the views that it needs.
+        tile: Also run on overlapping tiles with this side in pixels. With 0, the model runs only on
+            the whole image. By default it zooms in where it expects small objects.
         tile_scale: Enlarge each tile by this factor, rather than to the model's input size.
         refine: False gives the coarse masks, without the outline head or superpixels.
         device: As torch names it. The default is a GPU if there is one.

@@ -35,8 +35,8 @@ def refine(
         image: A path, a PIL image or an RGB array.
         masks: (N, H, W) at the upright image's size: an array, a tensor or a list of (H, W). Bool,
             or numbers with one value for the object and zero elsewhere.
-        checkpoint: Of a `MaskRefiner`. The default is the shipped one.
-        config: That refiner's, if its model differs from the shipped one.
+        checkpoint: The weights of a `MaskRefiner`. The default is `sampfx-refiner`.
+        config: That refiner's config, if its model differs from `sampfx-refiner`.
         device: As torch names it. The default is a GPU if there is one.
 
     Returns:

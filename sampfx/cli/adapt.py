@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--steps",
         type=int,
         metavar="N",
-        help="of fine-tuning; 0 never tries it (default: by the number of images)",
+        help="training steps for fine-tuning; 0 skips it (default: by the number of images)",
     )
     add("--overwrite", action="store_true", help="replace the output if it exists")
 

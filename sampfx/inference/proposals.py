@@ -23,20 +23,24 @@ from sampfx.visualization.overlay import draw_masks, thumbnail_size
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Proposals:
-    """N proposals in the coordinates of an upright photograph of H x W, best first.
+    """N masks of one photograph, with their boxes and scores. The best comes first.
+
+    Coordinates are pixels of the upright photograph, which has H x W of them. Index it like an
+    array to get some of the masks.
 
     Attributes:
         boxes: (N, 4) float32, xyxy.
-        scores: (N,) float32.
-        compact: The masks at one bit a pixel of their boxes, with areas and overlaps.
-        labels: (N,) int64 positions in `classes`; None for a model without classes.
+        scores: (N,) float32, by which the masks are ranked.
+        compact: The masks in little memory, with their `areas`, `iou` and `to_rles`.
+        labels: (N,) int64 indices into `classes`. None for a model without classes.
         classes: The names of the model's classes.
-        category_ids: Their ids in COCO results. By default they count from 1.
-        object_scores: (N,) float32, how surely each is one whole object, and no part, clump or
-            background; None for a model that has not learnt that.
-        threshold: The object score, or without those the score, from which a proposal is an object,
-            if the model has learnt it. It is 0 where all are objects, as for `objects` and prompts.
-        preview: A small copy of the photograph, on which a notebook shows them.
+        category_ids: The classes' ids in COCO results. By default they count from 1.
+        object_scores: (N,) float32. How sure the model is that a mask is one whole object, and not
+            a part, a clump or background. None for a model that has not learnt that.
+        threshold: The model's own threshold for `objects`, if it has one. It applies to
+            `object_scores`, or to `scores` if there are none. It is 0 if every mask is an object,
+            as in the results of `objects` and of prompts.
+        preview: A small copy of the photograph, on which a notebook shows the masks.
     """
 
     boxes: np.ndarray
@@ -105,7 +109,13 @@ class Proposals:
         min_score: float | None = None,
         max_overlap: float | None = None,
     ) -> "Proposals":
-        """Keep the best `top` that reach `min_score` and pass mask NMS at `max_overlap`."""
+        """Keep only some of the proposals, best first.
+
+        Args:
+            top: Keep at most this many.
+            min_score: Drop those with a lower score.
+            max_overlap: Drop a proposal if its mask IoU with a better one that is kept is higher.
+        """
         check_selection(top, min_score, max_overlap)
         if max_overlap is None:
             kept = np.argsort(-self.scores, kind="stable")[:top]
@@ -123,12 +133,12 @@ class Proposals:
     ) -> "Proposals":
         """One mask for each object, without backgrounds, parts and clumps. No two share a pixel.
 
-        Where the model gives `object_scores`, those choose the objects and become their `scores`.
+        If the model gives `object_scores`, they choose the objects and become their `scores`.
 
         Args:
-            min_area: In pixels. What lies outside this and `max_area` is no object, so a limit
-                also settles whether a whole or its parts are wanted.
-            min_score: Takes the place of the threshold that the model or the image suggests.
+            min_area: A mask with fewer pixels is not an object.
+            max_area: A mask with more pixels is not an object, so its parts can count instead.
+            min_score: A fixed threshold, in place of the one that sampfx would choose.
         """
         check_selection(min_score=min_score)
         limits = min_area, max_area, min_score
@@ -141,7 +151,10 @@ class Proposals:
         return replace(chosen, boxes=masks.boxes, compact=masks, scores=scores[kept])
 
     def label_map(self) -> np.ndarray:
-        """(H, W) int32: n + 1 on mask n, and 0 elsewhere. A shared pixel goes to the first."""
+        """An (H, W) int32 image in which mask n has the value n + 1, and the background is 0.
+
+        A pixel that lies in several masks belongs to the first.
+        """
         return paint_labels(self.compact)
 
     def measure(self, image: ImageLike, pixel_size: float | None = None) -> dict[str, np.ndarray]:

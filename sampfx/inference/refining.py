@@ -26,15 +26,15 @@ MAX_ENLARGING = 2
 
 @dataclass(frozen=True)
 class Guards:
-    """A given mask is kept unless the new one passes these.
+    """The conditions under which a refined mask replaces the given one.
 
     Attributes:
-        min_gain: The IoU that it must promise to gain.
-        detail_weight: Coarse masks gain detail and good ones would lose it, so a shorter outline
-            must also promise this times the share that it loses.
-        min_overlap: Its IoU with the given one must be higher.
-        max_change: It is then drawn back until that IoU is at least 1 less this. No promise tells
-            an exact mask from a coarse one for sure, so this bounds the damage.
+        min_gain: The refiner must expect at least this gain in IoU.
+        detail_weight: A smoother outline may have lost real detail. The share by which the outline
+            gets shorter is multiplied by this, and added to `min_gain`.
+        min_overlap: The IoU of the new mask with the given one must be higher than this.
+        max_change: The new mask is moved back towards the given one until their IoU is at least 1
+            minus this. That limits the damage if the given mask was already exact.
     """
 
     min_gain: float = 0.02

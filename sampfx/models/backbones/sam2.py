@@ -29,8 +29,9 @@ _decoder = functools.lru_cache(maxsize=2)(Decoder)
 
 @MODELS.register_module()
 class SAM2Encoder(BaseModule):
-    """Hiera with SAM 2.1's neck: maps at strides 4, 8, 16 and 32 of 32, 64, 256 and 256 channels.
+    """The image encoder of SAM 2.1: a Hiera network with SAM's neck.
 
+    It gives four maps, at strides 4, 8, 16 and 32, with 32, 64, 256 and 256 channels.
     The two finer maps include the projections of SAM's mask decoder. The sides of the input must
     be multiples of 32.
 

@@ -66,15 +66,17 @@ class Encoding:
 
 @MODELS.register_module()
 class AttentionMask(ProposalStage, BaseDetector):
-    """Images of one padded size are tested together, so that no result depends on the batch.
+    """The proposal model: attention chooses windows on a feature pyramid, and each gets a mask.
+
+    Only images of the same padded size are tested together, so no result depends on its batch.
 
     Args:
         levels: The strides of the pyramid, which the neck and the heads are built for.
-        soam_head: None makes every window a candidate, which is FastMask.
+        soam_head: The attention that chooses the windows. None keeps them all, as FastMask does.
         outline_head: Redraws the large masks, as a first step of refinement.
         whole_head: Adds the masks of large objects, with the whole image as its window.
         classifier: Gives every mask a class, and a score in the place of the window head's.
-        train_cfg: `windows` that the SOAM proposes to the window head.
+        train_cfg: Its `windows` is how many windows the SOAM passes to the window head in training.
         test_cfg: See docs/components.md.
         mixed_precision: Run the layers in bfloat16 where the hardware has it.
     """

@@ -37,19 +37,22 @@ MARGIN = 1.12
 
 @MODELS.register_module()
 class WholeImageHead(BaseModule):
-    """Self-attention over the backbone's maps, after which each cell predicts its object's mask.
+    """Finds large objects in one piece, by using the whole image as its window.
+
+    After self-attention over the backbone's maps, each cell predicts the mask of its own object.
 
     It learns whole objects alone, and leaves parts and small objects to the window head. It reads
     the backbone and not the neck, so on a frozen backbone it can train apart from the other heads.
 
     Args:
-        levels: Their strides. The detector supplies them, and the window head's `mask_size`, M.
-        in_channels: Of the backbone's maps at strides 4, 8, 16 and, if it has one, 32.
-        masks: K.
+        levels: The pyramid's strides. The detector supplies them, and the window head's
+            `mask_size`.
+        in_channels: The channels of the backbone's maps at strides 4, 8, 16 and, optionally, 32.
+        masks: How many masks it gives for an image.
         min_side: It learns the objects whose area is at least the square of this.
-        same_iou: Cells whose masks overlap more vote on one mask.
-        novelty: The weight in the ranking of an object that is not of a named kind, from 0 to 1.
-        samples: The cells of an image whose masks a training step learns from.
+        same_iou: Cells whose masks have a higher IoU than this vote on one common mask.
+        novelty: From 0 to 1, the weight in the ranking of objects outside the annotated classes.
+        samples: How many cells of an image a training step learns masks from.
         dropout: The share of the backbone's channels that training drops.
     """
 

@@ -7,8 +7,8 @@ the CPU the clock is the process's CPU time, so the machine may be busy; otherwi
 Photographs are the folder's first, at 640x480. A row is the mean over --count of them, unless this
 list says otherwise, and memory is the process's peak resident size.
 
-sam          One photograph, once. The peer is transformers' mask-generation pipeline in bfloat16
-             with its default filters, so it encodes far fewer than 1,000 masks.
+sam          One photograph, once. The peer is transformers' mask-generation pipeline, in the same
+             precision. It has its default filters, so it encodes far fewer than 1,000 masks.
 model        Proposer()(file).to_coco(), and the best of three box prompts and encodings.
 deployed     The int8 file of `sampfx deploy` beside the model itself. A new process is
              `sampfx propose` on one photograph with its picture, the better of two runs, once the

@@ -54,7 +54,14 @@ def main() -> None:
     annotations = read_annotations(arguments.annotations)
     pairs = zip(annotations.images, locate_images(annotations, []), strict=True)
     unlabelled = [(image.id, path) for image, path in pairs if not image.objects]
-    rows = {key: detect(model, path) for key, path in tqdm(unlabelled, mininterval=30)}
+    # A file for each photograph, so that an interrupted run goes on where it was.
+    (folder := arguments.output.with_suffix("")).mkdir(exist_ok=True)
+    rows = {}
+    for key, path in tqdm(unlabelled, mininterval=30):
+        if not (file := folder / f"{key}.json").exists():
+            with atomic_file(file) as stream:
+                stream.write(json.dumps(detect(model, path)).encode())
+        rows[key] = json.loads(file.read_bytes())
     with atomic_file(arguments.output) as stream:
         stream.write(json.dumps(rows).encode())
 

@@ -5,8 +5,6 @@ from collections.abc import Mapping
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from sampfx.structures.masks import CompactMasks
-from sampfx.visualization.overlay import draw_masks
 from sampfx.visualization.superpixels import draw_boundaries
 
 PANEL_SIDE = 400
@@ -59,7 +57,7 @@ def draw_stages(
     else:
         panels = {"Superpixels": draw_boundaries(image[crop], labels[crop])}
     panels |= {title: (255 * item[crop]).astype(np.uint8) for title, item in scores.items()}
-    panels["Refined mask"] = draw_masks(image[crop], CompactMasks.from_dense(refined[crop][None]))
+    panels["Refined mask"] = np.where(refined[crop][..., None], image[crop], image[crop] // 5)
     return arrange(panels, columns=len(panels))
 
 

@@ -16,7 +16,7 @@ from torch import Tensor
 from sampfx.models.classifiers.mask_features import SCORE_LOGIT, MaskFeatures
 from sampfx.models.classifiers.proposal_classifier import ProposalClassifier, kernel
 
-COMPONENTS = 160
+COMPONENTS = 320
 # The spread of the projected appearance. The less it is, the further an example's likeness reaches.
 SPREAD = 0.65
 WANTED_CENTRES, UNWANTED_CENTRES = 128, 192
@@ -27,7 +27,7 @@ FITTING_IOUS = 0.5, 1.0
 COVERED_SHARES = 0.3, 0.7
 # Penalties on the squared weights. The first two regressions start from the proposal's own score,
 # with these weights on its logit. That says most about the fit, so this one may move least.
-PENALTIES = {"covered": 0.02, "fits": 0.5, "classes": 0.003}
+PENALTIES = {"covered": 0.0063, "fits": 0.16, "classes": 0.003}
 SCORE_WEIGHTS = 1.0, 1.3
 # The spread of each measure and the size of the constant term, beside the kernel's terms.
 MEASURE_SCALE, CONSTANT = 0.1, 3.0
@@ -57,7 +57,9 @@ class Lessons:
         return cls(MaskFeatures.cat([part.features for part in parts]), *map(torch.cat, columns))
 
 
-def fit_classifiers(lessons: Lessons, folds: int, num_classes: int) -> list[ProposalClassifier]:
+def fit_classifiers(
+    lessons: Lessons, folds: int, num_classes: int, num_objects: int
+) -> list[ProposalClassifier]:
     """One that has not learnt from each fold, and then one that has learnt from all."""
     features, fits = lessons.features, _ramp(lessons.ious, *FITTING_IOUS)
     covered = _ramp(lessons.covered, *COVERED_SHARES).maximum(fits)
@@ -73,9 +75,12 @@ def fit_classifiers(lessons: Lessons, folds: int, num_classes: int) -> list[Prop
     classes = (lessons.labels[:, None] == torch.arange(num_classes)).float()
     on_objects = seen * covered[:, None]
     of_a_class = seen * (fits * (lessons.labels >= 0))[:, None]
+    # The objects of a photograph are alike, so many teach far less than their number says. Under a
+    # fixed penalty they would outweigh the network's score, and background could pass for objects.
+    caution = num_objects**0.5
     parts = [
-        _regress(terms, covered[:, None], seen, PENALTIES["covered"], starts[0]),
-        _regress(terms, fitting[:, None], on_objects, PENALTIES["fits"], starts[1]),
+        _regress(terms, covered[:, None], seen, caution * PENALTIES["covered"], starts[0]),
+        _regress(terms, fitting[:, None], on_objects, caution * PENALTIES["fits"], starts[1]),
         _regress(terms, classes, of_a_class, PENALTIES["classes"]),
     ]
     heads = []

@@ -128,7 +128,8 @@ class Learner:
                 "no proposal fits any annotated object, so there is nothing to learn from: check "
                 "that the annotations belong to these images, or train a model from a config"
             )
-        heads = fit_classifiers(lessons, self.folds.max() + 1, len(self.examples.classes))
+        counts = self.folds.max() + 1, len(self.examples.classes), self.examples.counts.sum()
+        heads = fit_classifiers(lessons, *counts)
         return [head.to(self.model.viewer.device) for head in heads]
 
     def _test(self, heads: Sequence[ProposalClassifier], photos: np.ndarray) -> Trials:

@@ -67,7 +67,8 @@ class Model:
     def zoom(self) -> Zoom:
         tiles = Tiles.chosen(self.tiling)
         masks = Zoom.masks if tiles else self.detector.test_cfg.max_per_img
-        return Zoom(self.viewer, self.viewer.max_scale, tiles, masks, tiles and tiles.max_per_img)
+        top = tiles.max_per_img if tiles else None
+        return Zoom(self.viewer, self.viewer.max_scale, tiles, masks, top)
 
     def objects(self, rgb: np.ndarray) -> Proposals:
         """What `sampfx propose --objects` gives."""

@@ -28,7 +28,7 @@ objects = proposer("coins.png").objects()
 areas = [float(row["area"]) for row in csv.DictReader(open("out/objects.csv"))]
 assert objects.measure("coins.png", pixel_size=0.5)["area"].tolist() == areas
 assert (tifffile.imread("maps/coins_masks.tif") == objects.label_map()).all()
-for prompt in ({"boxes": [[304, 16, 365, 72]]}, {"points": [[334, 44]]}):
+for prompt in ({"boxes": [[304, 16, 365, 72]]}, {"points": [[45, 54]]}):
     assert proposer("coins.png", **prompt).compact.iou(objects.compact).max() > 0.85, prompt
 """
 

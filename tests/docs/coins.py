@@ -83,6 +83,14 @@ def assert_one_each(wanted, found):
     assert_covered(wanted, found)
 
 
+def assert_shows_a_refined_coin(path):
+    """The last of three panels keeps the coin in its middle, and darkens the rest."""
+    photograph, _, refined = np.array_split(np.asarray(Image.open(path).convert("L"))[-300:], 3, 1)
+    middle, corner = np.s_[80:120, 180:220], np.s_[-20:, 20:40]
+    assert refined[middle].mean() > 0.9 * photograph[middle].mean()
+    assert refined[corner].mean() < 0.5 * photograph[corner].mean()
+
+
 def assert_superpixels_fit(labels, count=None):
     """Nearly all of them lie on one side of the coins' outlines."""
     is_coin = coins().labels > 0

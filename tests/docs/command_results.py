@@ -17,7 +17,14 @@ from sampfx.io.weights import read_weights
 from sampfx.runs.sources import sources_in, sources_of
 from sampfx.structures.masks import CompactMasks
 
-from .coins import assert_covered, assert_one_each, assert_superpixels_fit, coins, scene_in
+from .coins import (
+    assert_covered,
+    assert_one_each,
+    assert_shows_a_refined_coin,
+    assert_superpixels_fit,
+    coins,
+    scene_in,
+)
 
 
 def read_json(path):
@@ -101,8 +108,9 @@ def analyze(args, printed):
 
 
 def explain(args, printed):
-    pictures = [Image.open(line) for line in printed.splitlines()]
-    assert len(pictures) == 2 and all(np.ptp(picture, axis=2).max() > 50 for picture in pictures)
+    attention, refinement = printed.splitlines()
+    assert np.ptp(Image.open(attention), axis=2).max() > 50
+    assert_shows_a_refined_coin(refinement)
 
 
 def windows(args, printed):

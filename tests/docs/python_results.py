@@ -12,7 +12,13 @@ from PIL import Image
 
 from sampfx.structures.masks import CompactMasks
 
-from .coins import assert_covered, assert_one_each, assert_superpixels_fit, coins
+from .coins import (
+    assert_covered,
+    assert_one_each,
+    assert_shows_a_refined_coin,
+    assert_superpixels_fit,
+    coins,
+)
 
 # By a piece of its program's text.
 CHECKS = {}
@@ -49,10 +55,10 @@ def _(names, values):
     assert names["picture"].shape == (*labels.shape, 3)
 
 
-@after("points=[[45, 54], [334, 44]])  # x, y")
+@after("points=[[45, 54], [100, 56]])  # x, y")
 def _(names, values):
     for found in values:
-        assert coins_at((45, 54), (334, 44)).iou(found.compact).diagonal().min() > 0.85
+        assert coins_at((45, 54), (100, 56)).iou(found.compact).diagonal().min() > 0.85
 
 
 @after("without_hair = ")
@@ -80,14 +86,14 @@ def _(names, values):
 
 @after('sampfx.Proposer("model.onnx")')
 def _(names, values):
-    assert coins_at((334, 44)).iou(names["coin"].compact).item() > 0.85
+    assert coins_at((45, 54)).iou(names["coin"].compact).item() > 0.85
 
 
 @after("proposer.map([photo")
 def _(names, values):
     assert names["counts"] == [24, 24]
     assert_covered(coins_at((334, 44)), names["boxed"].compact)
-    assert_covered(coins_at((45, 54), (334, 44)), names["clicked"].compact)
+    assert_covered(coins_at((45, 54), (100, 56)), names["clicked"].compact)
 
 
 @after("large = proposals[")
@@ -107,7 +113,7 @@ def _(names, values):
 
 @after("window_figures(proposer")
 def _(names, values):
-    assert np.ptp(Image.open("third.png").convert("RGB"), axis=2).max() > 50
+    assert_shows_a_refined_coin("third.png")
     assert 0.5 < values[-1] < 1
 
 

@@ -71,6 +71,8 @@ FIELDS = {
         **DETECTOR,
     },
     "SAM2Encoder": {"repo": "", "revision": ""},
+    "DINOv2Encoder": {"repo": "", "revision": "", "trunk": "test_vit"},
+    "SemanticClassifier": {"encoder": PARTS["backbone"]},
     "SuperpixelAttentionMask": DETECTOR | REFINED,
     "TimmBackbone": {"name": "test_resnet"},
     "TimmLogoClassifier": {"num_classes": 1, "name": "test_resnet"},
@@ -108,7 +110,8 @@ def test_a_subclass_that_passes_on_its_arguments_builds_and_obeys_init_cfg(confi
     module = MODELS.build({**config, **own, "type": Mine})
 
     assert isinstance(module, BaseModule)
-    if own and config.type not in ("OutlineLoss", "ProposalClassifier"):  # which have no layers
+    # These have no layers of their own.
+    if own and config.type not in ("OutlineLoss", "ProposalClassifier", "SemanticClassifier"):
         module.init_weights()
         network = module.network if config.type == "FrozenBackbone" else module
         layers = [m for m in network.modules() if type(m) in (torch.nn.Conv2d, torch.nn.Linear)]

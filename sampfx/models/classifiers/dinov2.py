@@ -5,7 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from mmdet.registry import MODELS
-from mmengine.model import BaseModule
+from mmengine.model import BaseModule, initialize
 from torch import Tensor
 
 from sampfx.errors import InputError
@@ -54,7 +54,8 @@ class DINOv2Encoder(BaseModule):
 
     def init_weights(self) -> None:
         if self.init_cfg:
-            super().init_weights()
+            # Not mmengine's way, which would then let timm draw the trunk's weights anew.
+            initialize(self, self.init_cfg)
             return
         state = {}
         with open_safetensors(path := fetch_hub_file(*self.source)) as file:

@@ -100,7 +100,8 @@ def pool_map(images: Tensor, coarse: Tensor, masks: WindowMasks) -> Tensor:
     read = partial(_read_stage, *_stage_sampler(images, coarse))
 
     def pool(part: WindowMasks) -> list[Tensor]:
-        return [_mean(read(part, COARSE_SAMPLES), part.logits.sigmoid(), COARSE_SAMPLES)]
+        # With fewer samples, a large patch of background could be read where small objects lie.
+        return [_mean(read(part, FINE_SAMPLES), part.logits.sigmoid(), FINE_SAMPLES)]
 
     return in_chunks(pool, CHUNK, masks)[0]
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from sampfx.errors import InputError
-from sampfx.inference.prompts.checks import checked_boxes, checked_points
+from sampfx.inference.prompts.checks import checked_boxes, checked_prompts
 
 SIZE = 100, 200
 
@@ -18,7 +18,7 @@ def test_shares_that_overshoot_the_image_are_still_no_pixels(last):
     with pytest.raises(InputError, match="boxes must be in pixels"):
         checked_boxes(shares, SIZE)
     with pytest.raises(InputError, match="points must be in pixels"):
-        checked_points(shares.reshape(-1, 2), SIZE)
+        checked_prompts(None, shares.reshape(-1, 2), None, SIZE)
 
 
 def test_a_tiny_box_in_the_corner_is_in_pixels_if_the_others_are():

@@ -54,6 +54,8 @@ SMALL = {
         }
     },
     "ProposalClassifier": {"in_channels": 4},
+    "DINOv2Encoder": {"repo": "", "revision": "", "trunk": "test_vit"},
+    "SemanticClassifier": {"encoder": RESNET},
     "ResNeXt": {"depth": 50},
     "AddSuperpixels": {"method": "fh", "counts": [9]},
     "TimmBackbone": {"name": "test_resnet"},

@@ -122,6 +122,7 @@ def use(config):
     else:
         needs_values = registry is TASK_UTILS or config.type in (
             "FrozenBackbone",
+            "SemanticClassifier",
             "SwinTransformer",
         )
         with torch.device("cpu" if needs_values else "meta"):

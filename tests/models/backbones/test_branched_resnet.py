@@ -29,9 +29,10 @@ def test_no_1x1_convolution_has_a_stride_and_the_values_are_mmdets(depth, style)
         ResNet(**settings),
     )
     theirs.load_state_dict(ours.state_dict(), strict=False)
-    images = torch.randn(2, 3, 99, 141)
+    # In float32, fifty layers turn rounding into a percent of the gradient on some processors.
+    images = torch.randn(2, 3, 99, 141, dtype=torch.float64)
 
-    maps = [network(images)[2] for network in (ours, theirs)]
+    maps = [network.double()(images)[2] for network in (ours, theirs)]
     sum(item.sum() for item in maps).backward()
 
     layers = [layer for layer in ours.modules() if getattr(layer, "kernel_size", 0) == (1, 1)]

@@ -28,7 +28,7 @@ model = dict(
     train_cfg=dict(windows=30),
     test_cfg=dict(windows=80, max_per_img=80, alternatives=0, zoom=1),
 )
-_base_.test_dataloader.dataset.pipeline[1].scale = (192, 192)
+_base_.test_dataloader.dataset.pipeline[1].scale = (384, 384)
 """
 
 

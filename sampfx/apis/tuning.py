@@ -94,7 +94,7 @@ def load_sample(
     scene = Scene(image, item.path, lambda: fitted(item.segmentations()[0]), fitted)
     if strides is None or item.instances is None:
         objects = item.objects()
-        truth = GroundTruth(map(fitted, segmentations), objects and map(fitted, objects))
+        truth = GroundTruth(map(fitted, segmentations), objects and objects.resize(height, width))
         return Sample(scene, [truth] * levels)
     masks = item.instances.masks()[~item.instances.crowds]
     sides = (masks.boxes[:, 2:] - masks.boxes[:, :2]).max(axis=1) * scale

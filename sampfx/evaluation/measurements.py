@@ -73,15 +73,19 @@ def measure_masks(
     return dict(zip(MEASURES, table.T.copy(), strict=True)) | {"touches_edge": at_edge & filled}
 
 
+def axis_lengths(moments: dict[str, float]) -> np.ndarray:
+    """The minor and the major axis of the ellipse that has a mask's second moments."""
+    spread = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
+    return 4 * np.sqrt(np.linalg.eigvalsh(spread).clip(0) / moments["m00"])
+
+
 def _geometry(window: Window, inside: np.ndarray) -> tuple[float, ...]:
     (rows, columns), pixels = window, inside.astype(np.uint8)
     moments = cv2.moments(pixels, binaryImage=True)
     area = moments["m00"]
     centroid = columns.start + moments["m10"] / area, rows.start + moments["m01"] / area
     box = columns.start, rows.start, columns.stop, rows.stop
-    # The axes are those of the ellipse that has the mask's second moments.
-    spread = [[moments["mu20"], moments["mu11"]], [moments["mu11"], moments["mu02"]]]
-    minor, major = 4 * np.sqrt(np.linalg.eigvalsh(spread).clip(0) / area)
+    minor, major = axis_lengths(moments)
     return area, *centroid, *box, major, minor, math.sqrt(4 * area / math.pi), _perimeter(pixels)
 
 

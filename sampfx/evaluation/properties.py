@@ -7,8 +7,9 @@ import math
 
 import cv2
 import numpy as np
-from skimage.measure import regionprops
+from skimage.measure import perimeter_crofton
 
+from sampfx.evaluation.measurements import axis_lengths
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches
 
@@ -47,11 +48,13 @@ def colour_contrast(image: np.ndarray, mask: np.ndarray) -> float:
     surround = ~mask & (distances <= SURROUND + 1e-3)
     if not (mask.any() and surround.any()):
         return 0.0
-    bins = cv2.cvtColor(image, cv2.COLOR_RGB2Lab) // 16 + np.array([0, 16, 32], np.uint8)
-    inside, outside = (
-        np.bincount(bins[region].ravel(), minlength=48) / region.sum() + EMPTY_BIN
-        for region in (mask, surround)
-    )
+    lab = cv2.cvtColor(image, cv2.COLOR_RGB2Lab)
+
+    def shares(region: np.ndarray) -> np.ndarray:
+        counts = [cv2.calcHist([lab], [n], region.view(np.uint8), [16], [0, 256]) for n in range(3)]
+        return np.ravel(counts).astype(np.float64) / np.count_nonzero(region) + EMPTY_BIN
+
+    inside, outside = shares(mask), shares(surround)
     return float((inside - outside) @ np.log(inside / outside))
 
 
@@ -62,15 +65,17 @@ def textureness(image: np.ndarray, mask: np.ndarray) -> float:
     """
     # That contrast is the mean squared difference of the pairs, so no matrix is needed.
     # scikit-image's `graycomatrix`, which takes no mask, is the tests' reference.
-    grey, side = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float64), math.sqrt(mask.sum())
+    grey, side = cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), math.sqrt(np.count_nonzero(mask))
     highest = 0.0
     for distance in {max(1, round(share * side)) for share in TEXTURE_DISTANCES}:
         for angle in TEXTURE_ANGLES:
             steps = round(distance * math.sin(angle)), round(distance * math.cos(angle))
             here = tuple(slice(None, -step) if step > 0 else slice(-step, None) for step in steps)
             there = tuple(slice(None, step) if step < 0 else slice(step, None) for step in steps)
-            differences = (grey[here] - grey[there])[mask[here] & mask[there]]
-            highest = max(highest, float(np.square(differences).sum()) / max(len(differences), 1))
+            pairs = mask[here] & mask[there]
+            if count := np.count_nonzero(pairs):
+                squares = cv2.norm(grey[here], grey[there], cv2.NORM_L2SQR, pairs.view(np.uint8))
+                highest = max(highest, squares / count)
     return highest
 
 
@@ -81,10 +86,30 @@ def shape_properties(mask: np.ndarray) -> tuple[float, float, float]:
     """
     if not mask.any():
         return 1.0, 1.0, 0.0
-    (region,) = regionprops(mask.view(np.uint8))
+    moments = cv2.moments(mask.view(np.uint8), binaryImage=True)
+    area, (minor, major) = moments["m00"], axis_lengths(moments)
     # Crofton's perimeter is right for a disc and never 0, but too short for a few pixels.
-    compactness = min(4 * math.pi * region.area / region.perimeter_crofton**2, 1)
-    return float(compactness), float(region.solidity), float(region.eccentricity)
+    compactness = min(4 * math.pi * area / perimeter_crofton(mask) ** 2, 1)
+    eccentricity = math.sqrt(1 - (minor / major) ** 2) if major else 0.0
+    return float(compactness), area / _convex_area(mask), eccentricity
+
+
+def _convex_area(mask: np.ndarray) -> int:
+    """scikit-image's `area_convex`, counted by rows and not pixel by pixel."""
+    rows = np.flatnonzero(mask.any(1))
+    columns = mask[rows].argmax(1), mask.shape[1] - 1 - mask[rows, ::-1].argmax(1)
+    ends = np.stack([np.concatenate(columns), np.tile(rows, 2)], 1)
+    # The hull goes through the middles of the pixels' sides, so it is measured in half pixels.
+    middles = 2 * ends[:, None] + [(-1, 0), (1, 0), (0, -1), (0, 1)]
+    hull = cv2.convexHull(middles.reshape(-1, 2).astype(np.int32)).reshape(-1, 2)
+    (x, y), (dx, dy) = hull.T.astype(np.int64), (np.roll(hull, -1, 0) - hull).T
+    lines = 2 * np.arange(rows[0], rows[-1] + 1)[:, None]
+    # A row lies within the hull from its last crossing with a left side to its first with a right.
+    left, right = (
+        (x[side] * dy[side] + (lines - y[side]) * dx[side]) / (2 * dy[side])
+        for side in (dy < 0, dy > 0)
+    )
+    return int((np.floor(right.min(1)) - np.ceil(left.max(1)) + 1).sum())
 
 
 def equal_bins(values: np.ndarray, count: int = BINS) -> np.ndarray:

@@ -6,7 +6,7 @@ it is worst. Pixels whose true label is negative are unknown and count nowhere.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -15,6 +15,8 @@ import numpy as np
 from sampfx.errors import InputError
 from sampfx.ops.superpixels.cover import best_covers
 from sampfx.ops.superpixels.label_overlap import RegionOverlaps, Regions, boundaries, overlaps
+from sampfx.structures.masks import CompactMasks
+from sampfx.structures.patches import patches
 
 
 @dataclass(frozen=True)
@@ -54,13 +56,14 @@ class GroundTruth:
 
     Args:
         segmentations: (H, W) integer map, or one for each annotator.
-        objects: (H, W) masks for the AIoU; they may overlap. By default each region is an object.
+        objects: Masks for the AIoU, compact or each (H, W). They may overlap. By default each
+            region is an object.
     """
 
     def __init__(
         self,
         segmentations: np.ndarray | Iterable[np.ndarray],
-        objects: Iterable[np.ndarray] | None = None,
+        objects: CompactMasks | Iterable[np.ndarray] | None = None,
     ) -> None:
         if isinstance(segmentations, np.ndarray) and segmentations.ndim < 3:
             segmentations = [segmentations]
@@ -72,17 +75,27 @@ class GroundTruth:
             self.boundaries.append(np.flatnonzero(boundaries(segmentation)))
         if not self.regions:
             raise InputError("the ground truth has no segmentation")
-        self.objects = None
-        if objects is not None:
-            maps = ((self._checked(mask) > 0).view(np.int8) - 1 for mask in objects)
-            self.objects = Regions.cat([Regions.from_labels(mask) for mask in maps])
+        self.objects = None if objects is None else Regions.cat([*self._each_region(objects)])
+
+    def _each_region(self, objects: CompactMasks | Iterable[np.ndarray]) -> Iterator[Regions]:
+        if not isinstance(objects, CompactMasks):
+            for mask in map(self._checked, objects):
+                yield Regions.from_patch(mask > 0, 0, mask.shape[1])
+        elif len(objects):
+            self._check_size((objects.height, objects.width))
+            for (rows, columns), pixels in patches(objects):
+                corner = rows.start * objects.width + columns.start
+                yield Regions.from_patch(pixels, corner, objects.width)
 
     def _checked(self, labels: np.ndarray) -> np.ndarray:
         labels = _as_labels(labels, "ground truth")
-        self.shape = self.shape or labels.shape
-        if labels.shape != self.shape:
-            raise InputError(f"ground truth of two sizes: {self.shape} and {labels.shape}")
+        self._check_size(labels.shape)
         return labels
+
+    def _check_size(self, shape: tuple[int, ...]) -> None:
+        self.shape = self.shape or shape
+        if shape != self.shape:
+            raise InputError(f"ground truth of two sizes: {self.shape} and {shape}")
 
 
 Truth = np.ndarray | Sequence[np.ndarray] | GroundTruth

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from scipy import ndimage, stats
-from skimage import color, data, draw
+from skimage import color, data, draw, measure
 from skimage.feature import graycomatrix, graycoprops
 
 from sampfx.evaluation.properties import (
@@ -75,6 +75,17 @@ def test_shapes_by_hand():
     two_bars[:, 10:20] = False
     smaller, larger = np.sort(np.linalg.eigvalsh(np.cov(np.nonzero(two_bars))))
     assert shape_properties(two_bars)[1:] == pytest.approx((2 / 3, math.sqrt(1 - smaller / larger)))
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_shapes_equal_scikit_images(seed):
+    random = np.random.default_rng(seed)
+    mask = random.random(random.integers(1, 40, 2)) < random.random() ** 4
+    mask.flat[random.integers(mask.size)] = True
+    (region,) = measure.regionprops(mask.view(np.uint8))
+    compactness = min(4 * math.pi * region.area / region.perimeter_crofton**2, 1)
+    expected = compactness, region.solidity, region.eccentricity
+    assert shape_properties(mask) == pytest.approx(expected, abs=1e-6)
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")

@@ -5,6 +5,7 @@ import pytest
 
 from sampfx.errors import InputError
 from sampfx.evaluation.superpixels import GroundTruth, average, measure
+from sampfx.structures.masks import CompactMasks
 
 
 def columns(*widths, height=4):
@@ -85,6 +86,18 @@ def test_aiou_of_overlapping_objects_is_averaged_over_objects():
     assert (two.aiou, two.objects, one.aiou, none.objects) == (1, 2, 0.5, 0)
     mean = average([two, one, none])
     assert (mean.aiou, mean.br) == pytest.approx((2.5 / 3, 0.5))
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_compact_objects_measure_as_dense_ones(seed):
+    rng, shape = np.random.default_rng(seed), (70, 45)
+    labels, truth = blocks(rng, 30, 6, shape), blocks(rng, 40, 9, shape)
+    masks = truth == np.arange(-1, 40)[:, None, None]  # some are empty
+    compact = GroundTruth(truth, CompactMasks.from_dense(masks))
+    assert measure(labels, compact) == measure(labels, GroundTruth(truth, masks))
+    assert measure(labels, compact) == measure(labels, truth)
+    with pytest.raises(InputError, match="two sizes"):
+        GroundTruth(truth[1:], CompactMasks.from_dense(masks))
 
 
 @pytest.mark.parametrize("truth", [columns(5, 4), columns(5, 5) / 2, [], np.zeros(3, int)])

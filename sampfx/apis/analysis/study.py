@@ -17,12 +17,13 @@ from sampfx.evaluation.matches import ImageMatches, ImageProposals, Kind, map_re
 from sampfx.evaluation.outlines import BestProposals
 from sampfx.evaluation.properties import object_properties
 from sampfx.evaluation.scoring import ImageScore, Scorer
-from sampfx.io.annotations import Annotations
+from sampfx.io.annotations import AnnotatedImage, Annotations
 from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import PathLike, read_image
 from sampfx.io.ledger import RESULTS_NAME
 from sampfx.io.naming import shortest_names
 from sampfx.io.results import read_results
+from sampfx.ops.threads import thread_map
 from sampfx.structures.masks import CompactMasks
 from sampfx.visualization.report import Section
 
@@ -88,16 +89,12 @@ class Study:
         budget = USUAL_BUDGET if USUAL_BUDGET in scorer.budgets else max(scorer.budgets)
         systems = [_score(*item, annotations, scorer, budget) for item in results.items()]
 
-        photographs, failures, values = [], [], []
-        for image, path in zip(annotations.images, paths, strict=True):
-            rgb = None
-            try:
-                if image.objects:
-                    rgb = read_image(path, (image.height, image.width))
-            except InputError as error:
-                failures.append(str(error))
-            photographs.append(None if rgb is None else path)
-            values.append({"size": image.areas, **object_properties(image.masks(), rgb)})
+        pairs = [*zip(annotations.images, paths, strict=True)]
+        failures, values = zip(*thread_map(lambda pair: _describe(*pair), pairs), strict=True)
+        photographs = [
+            path if image.objects and not failure else None
+            for (image, path), failure in zip(pairs, failures, strict=True)
+        ]
         crowds = np.concatenate([image.crowds for image in annotations.images])
         # Boxes are all convex, and their compactness only repeats their eccentricity.
         names = [n for n in values[0] if scorer.use_masks or n not in ("compactness", "convexity")]
@@ -105,7 +102,8 @@ class Study:
             name: np.where(crowds, np.nan, np.concatenate([item[name] for item in values]))
             for name in names
         }
-        return cls(annotations, scorer, budget, systems, photographs, properties, failures)
+        unread = [*filter(None, failures)]
+        return cls(annotations, scorer, budget, systems, photographs, properties, unread)
 
     @property
     def kind(self) -> Kind:
@@ -126,6 +124,17 @@ def name_results(paths: Sequence[PathLike]) -> dict[str, PathLike]:
     full = [Path(os.path.abspath(path)) for path in paths]
     bare = [path.parent if path.name == RESULTS_NAME else path for path in full]
     return dict(zip(shortest_names(bare, ".json"), paths, strict=True))
+
+
+def _describe(image: AnnotatedImage, path: Path) -> tuple[str | None, dict[str, np.ndarray]]:
+    """Why the photograph cannot be read, if that is so, and the properties of its objects."""
+    rgb, failure = None, None
+    try:
+        if image.objects:
+            rgb = read_image(path, (image.height, image.width))
+    except InputError as error:
+        failure = str(error)
+    return failure, {"size": image.areas, **object_properties(image.masks(), rgb)}
 
 
 def _score(

@@ -3,7 +3,6 @@
 import logging
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
@@ -53,12 +52,11 @@ class SegmentedImage:
             raise InputError(f"{', '.join(map(str, self.files))}: label maps of different sizes")
         return np.stack(maps)
 
-    def objects(self) -> Iterator[np.ndarray] | None:
-        """The whole (H, W) mask of each instance, crowds apart. None for label maps."""
+    def objects(self) -> CompactMasks | None:
+        """The whole mask of each instance, crowds apart. None for label maps."""
         if self.instances is None:
             return None
-        masks = self.instances.masks()
-        return (masks[n : n + 1].to_dense()[0] for n in np.flatnonzero(~self.instances.crowds))
+        return self.instances.masks()[~self.instances.crowds]
 
 
 def read_segmented_images(

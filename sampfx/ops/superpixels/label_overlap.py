@@ -28,6 +28,19 @@ class Regions(NamedTuple):
         return cls(starts, stops, offsets, np.bincount(region, stops - starts).astype(np.int64))
 
     @classmethod
+    def from_patch(cls, pixels: np.ndarray, corner: int, width: int) -> "Regions":
+        """The region of (h, w) bool pixels, if it has any.
+
+        Args:
+            corner: The position of their first pixel in a flattened image of this `width`.
+        """
+        rows, columns = np.nonzero(np.diff(pixels, prepend=False, append=False))
+        starts, stops = (corner + rows * width + columns).reshape(-1, 2).T
+        if not len(starts):
+            return cls.cat([])
+        return cls(starts, stops, np.array([0, len(starts)]), (stops - starts).sum(keepdims=True))
+
+    @classmethod
     def cat(cls, parts: "list[Regions]") -> "Regions":
         """The regions of all parts, in order."""
         none = [np.zeros(0, np.int64)]

@@ -50,7 +50,7 @@ def test_small_objects_lie_on_top_and_crowds_are_unknown(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps({"images": listed, "annotations": annotations}))
     (item,) = read_segmented_images(images, tmp_path / "a.json", "crowds")
     assert item.segmentations()[0, 3].tolist() == [2, 1, 2, 2, 2, -1, -1, 0]
-    assert [mask.sum() for mask in item.objects()] == [6, 30]
+    assert item.objects().areas.tolist() == [6, 30]
 
 
 def test_lvis_names_may_repeat_the_folder_that_is_given(tmp_path):

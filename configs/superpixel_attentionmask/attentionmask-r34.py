@@ -10,7 +10,7 @@ model = dict(
         type="SuperpixelRefinementHead", channels=32, hidden=[64, 64, 64], threshold=0.35
     ),
     refinement_only=True,
-    test_cfg=dict(zoom=1),
+    test_cfg=dict(zoom=2),
     window_head=dict(sampler=dict(positives=64, near_misses=0, background=0)),
 )
 load_from = _base_.work_dirs + "/attentionmask-r34_coarse.safetensors"

@@ -16,11 +16,13 @@ def patches(masks: CompactMasks, margin: int = 0) -> Iterator[tuple[Window, np.n
     The window is the tight box with a margin, cut to the image. An empty mask has one at the
     image's corner, of at least a pixel.
     """
-    for n, (left, top, right, bottom) in enumerate(masks.boxes.astype(int).tolist()):
+    boxes = masks.boxes.astype(np.int64)
+    for n, (left, top, right, bottom) in enumerate(boxes.tolist()):
         left, top = max(left - margin, 0), max(top - margin, 0)
         right = min(max(right + margin, 1), masks.width)
         bottom = min(max(bottom + margin, 1), masks.height)
-        pixels = masks[n : n + 1].crop([left, top, right, bottom]).to_dense()[0]
+        pixels = np.zeros((bottom - top, right - left), bool)
+        bitmasks.unpack_one(masks.packed, boxes, n, pixels, left, top)
         yield (slice(top, bottom), slice(left, right)), pixels
 
 

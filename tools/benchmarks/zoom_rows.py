@@ -17,6 +17,7 @@ from sampfx.io.annotations.image_folders import locate_images
 from sampfx.io.images import read_image
 
 PITCH, RADIUS, TILE = 22, 7, 640
+THESIS = "attentionmask-r34"
 
 
 def discs(count):
@@ -85,6 +86,7 @@ def many_discs(bench):
         routes = {
             "Default": (DEFAULT_MODEL, {}, {}),
             f"`{FAST}`": (FAST, {}, {}),
+            f"`{THESIS}`": (THESIS, {}, {}),
             f"`tile={TILE}`": (DEFAULT_MODEL, {"tile": TILE}, {}),
             "`like=` with three examples": (
                 DEFAULT_MODEL,

@@ -141,9 +141,11 @@ class Plan:
         self.taken: set[View] = set()
         self._scales: dict[float, _Scale] = {}
         self._first: list[Look] = []
+        self._is_blank = True
 
     def add(self, look: Look) -> None:
         self.objects += look.count
+        self._is_blank &= not (look.scores >= CLEAR).any()
         if look.view in self.taken:
             self._scales[look.scale].latest.append(look)
         elif look.closer and look.closer < 1:
@@ -157,7 +159,8 @@ class Plan:
             own = self._at(scale)
             own.askers = own.askers or [*self._first]
             # Shrinking may hide objects from attention, so one view tries the photograph's pixels.
-            if chosen := own.next_round(needs_trial=scale == 1):
+            # Where nothing is clear at all, every object may be under the model's least size.
+            if chosen := own.next_round(needs_trial=scale == 1 or self._is_blank):
                 self.taken.update(chosen)
                 return chosen
         return []

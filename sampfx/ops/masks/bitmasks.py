@@ -222,10 +222,18 @@ def unpack(masks: Packed, boxes: np.ndarray, height: int, width: int) -> np.ndar
 
 @njit(cache=True, nogil=True)
 def _unpack(start: int, stop: int, masks: Packed, boxes: np.ndarray, dense: np.ndarray) -> None:
-    words, offsets, crops = masks
     for n in range(start, stop):
-        origin, stride = locate(offsets, crops, n)
-        for y in range(boxes[n, 1], boxes[n, 3]):
-            row = origin + (y >> 6) * stride
-            for x in range(boxes[n, 0], boxes[n, 2]):
-                dense[n, y, at(x)] = words[at(row + x)] >> (y & 63) & ONE
+        unpack_one(masks, boxes, n, dense[n], 0, 0)
+
+
+@njit(cache=True, nogil=True)
+def unpack_one(
+    masks: Packed, boxes: np.ndarray, n: int, pixels: np.ndarray, left: int, top: int
+) -> None:
+    """Write mask n into bool pixels that start at (left, top), and that hold its tight box."""
+    words, offsets, crops = masks
+    origin, stride = locate(offsets, crops, n)
+    for y in range(boxes[n, 1], boxes[n, 3]):
+        row = origin + (y >> 6) * stride
+        for x in range(boxes[n, 0], boxes[n, 2]):
+            pixels[y - top, at(x - left)] = words[at(row + x)] >> (y & 63) & ONE

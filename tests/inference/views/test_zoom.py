@@ -96,6 +96,20 @@ def test_a_field_is_counted_beyond_the_budget_even_if_the_whole_view_shows_nothi
     assert count(Zoom(BrightRegions(), 2, tiles, masks=200)(image)) == rows**2
 
 
+@pytest.mark.parametrize("size", [640, 1280])
+def test_a_field_is_counted_even_if_it_is_unseen_in_the_photographs_own_pixels(size):
+    image = squares((size, size), size // 64, size // 64, side=3, pitch=64)
+    image |= np.roll(image, (32, 32), (0, 1))
+    assert not len(Zoom(BrightRegions(), 1)(image))
+    assert count(Zoom(BrightRegions(), 4)(image)) == 2 * (size // 64) ** 2
+
+
+def test_a_blank_photograph_costs_one_trial_at_each_scale():
+    model = BrightRegions()
+    assert not len(Zoom(model, 2)(np.zeros((2560, 2560, 3), np.uint8)))
+    assert model.calls == [[640], [672], [672], [448]]
+
+
 def test_without_closer_views_a_crowded_view_gets_a_larger_budget():
     model = BrightRegions()
     assert len(Zoom(model, 0, masks=200)(squares((640, 640), 30, 30))) == 900

@@ -13,7 +13,7 @@ model = dict(
     soam_head=dict(init_cfg=dict(shipped, prefix="soam_head.")),
     window_head=dict(init_cfg=dict(shipped, prefix="window_head.", _delete_=True)),
     superpixels=dict(_delete_=True, method="fh", counts=_base_.fh_superpixels.counts),
-    test_cfg=dict(keep_superpixels=True),
+    test_cfg=dict(keep_superpixels=True, zoom=1),
 )
 train_dataloader = dict(dataset=dict(model_labels=None))
 val_dataloader = val_evaluator = val_cfg = None

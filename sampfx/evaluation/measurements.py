@@ -67,7 +67,7 @@ def measure_masks(
     table, filled = np.full((len(masks), len(MEASURES)), np.nan), masks.areas > 0
     table[:, 0] = 0
     for n, (window, inside) in zip(np.flatnonzero(filled), patches(masks[filled]), strict=True):
-        table[n] = *_geometry(window, inside), *_mean_colour(colours[window][inside])
+        table[n] = *_geometry(window, inside), *_mean_colour(colours[window], inside)
     table *= float(pixel_size) ** np.array([*MEASURES.values()])
     at_edge = (masks.boxes == (0, 0, masks.width, masks.height)).any(axis=1)
     return dict(zip(MEASURES, table.T.copy(), strict=True)) | {"touches_edge": at_edge & filled}
@@ -95,8 +95,10 @@ def _perimeter(pixels: np.ndarray) -> float:
     return float(_STEPS[codes[border > 0]].sum())
 
 
-def _mean_colour(values: np.ndarray) -> np.ndarray:
-    """(3,) from (K, 3) or (K, 1) values."""
-    if values.dtype.kind == "f":
-        values = values[np.isfinite(values).all(axis=1)]
-    return np.broadcast_to(values.mean(axis=0, dtype=np.float64) if len(values) else np.nan, 3)
+def _mean_colour(values: np.ndarray, inside: np.ndarray) -> np.ndarray:
+    """(3,) from (h, w, 3) or (h, w, 1) values, of which (h, w) bool pixels count."""
+    if values.dtype != np.uint8:
+        values = values.astype(np.float64)
+        inside = inside & np.isfinite(values).all(axis=2)
+    means = cv2.mean(values, inside.view(np.uint8))[: values.shape[2]]
+    return np.broadcast_to(means if inside.any() else np.nan, 3)

@@ -101,12 +101,12 @@ def _extent(number: int, font_size: int) -> np.ndarray:
 def _innermost(inside: np.ndarray) -> np.ndarray:
     """The x and y farthest from the outline. The centroid of a ring or a crescent is outside it."""
     depths = cv2.distanceTransform(np.pad(inside, 1).view(np.uint8), cv2.DIST_L2, 3)[1:-1, 1:-1]
-    deepest = np.argwhere(depths == depths.max())
-    return deepest[len(deepest) // 2, ::-1]
+    deepest = np.flatnonzero(depths == depths.max())
+    return np.array(np.unravel_index(deepest[len(deepest) // 2], depths.shape)[::-1])
 
 
 def _window(low: np.ndarray, high: np.ndarray) -> tuple[slice, slice]:
-    (left, top), (right, bottom) = (corner.round().clip(0).astype(int) for corner in (low, high))
+    left, top, right, bottom = (max(round(value), 0) for value in low.tolist() + high.tolist())
     return slice(top, bottom), slice(left, right)
 
 

@@ -12,6 +12,7 @@ LONGEST_SIDE = 1600
 FILL = 0.35
 THUMBNAIL_SIDE = 720
 CROSS = cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))
+LEVELS = np.arange(256).reshape(1, 256, 1)
 
 
 def thumbnail_size(height: int, width: int, side: int = THUMBNAIL_SIDE) -> tuple[int, int]:
@@ -54,10 +55,13 @@ def paint_masks(image: np.ndarray, masks: CompactMasks, thickness: int) -> np.nd
     for index, (box, inside) in zip(order, patches(masks[order], margin=1), strict=True):
         # Steps of the golden ratio keep any number of hues apart.
         colour = 255 * np.array(colorsys.hsv_to_rgb((0.14 + 0.618 * index) % 1, 0.9, 1))
-        patch, pixels = picture[box], inside.astype(np.uint8)
+        patch, pixels = picture[box], inside.view(np.uint8)
         # The dark rim keeps the outline visible on ground of its own colour.
-        patch[cv2.dilate(pixels, CROSS) > 0] //= 4
+        cv2.copyTo(patch >> 2, cv2.dilate(pixels, CROSS), patch)
         fill = FILL * (1 - areas[index] / (masks.height * masks.width))  # or a table tints it all
-        patch[inside] = (1 - fill) * image[box][inside] + fill * colour
-        patch[pixels > cv2.erode(pixels, CROSS, iterations=thickness, borderValue=0)] = colour
+        tints = ((1 - fill) * LEVELS + fill * colour).astype(np.uint8)
+        cv2.copyTo(cv2.LUT(image[box], tints), pixels, patch)
+        outline = pixels - cv2.erode(pixels, CROSS, iterations=thickness, borderValue=0)
+        cv2.bitwise_and(patch, (0, 0, 0, 0), patch, outline)
+        cv2.bitwise_or(patch, (*colour.astype(int).tolist(), 0), patch, outline)
     return picture

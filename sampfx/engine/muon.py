@@ -18,7 +18,8 @@ class MuonAdamW(torch.optim.Optimizer):
     """An optimiser that uses Muon for weight matrices and convolutions, and Adam for the rest.
 
     Muon orthogonalises the momentum of each matrix. torch's own Muon takes only matrices, but
-    mmengine builds one optimiser for the whole model.
+    mmengine builds one optimiser for the whole model. timm's takes over ten times as long for a
+    step on a CPU without bfloat16.
 
     Args:
         lr: The learning rate. Both kinds of step are scaled to Adam's usual size, so they share it.

@@ -4,18 +4,20 @@ LVIS divides COCO's photographs anew, so that about half of its validation set i
 set. The test sets here are the thesis' own, and the other sets give way to them.
 """
 
-import json
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+import msgspec
 
 from sampfx.errors import InputError
-from sampfx.io.annotations import load_annotation_file
 from sampfx.io.atomic import atomic_file
 from sampfx.io.digests import digest
 from sampfx.io.images import PathLike
+from sampfx.io.limits import MAX_ANNOTATIONS_GB
+from sampfx.io.text_files import map_json
 
 SIZE = 5000
 FOLDER = "annotations/thesis"
@@ -43,6 +45,42 @@ class WrittenSet(NamedTuple):
     left_out: int
 
 
+class _Image(msgspec.Struct):
+    id: int
+
+
+class _Object(msgspec.Struct):
+    image_id: int
+
+
+class _OfficialFile:
+    """Its objects stay JSON text, since they would take gigabytes of memory once parsed."""
+
+    def __init__(self, path: Path) -> None:
+        expected = f"{path}: expected `images` and `annotations` with COCO's image ids"
+        try:
+            text = map_json(path, MAX_ANNOTATIONS_GB)
+            self.fields = msgspec.json.decode(text, type=dict[str, msgspec.Raw])
+            self.ids = {image.id for image in self._list("images", _Image)}
+            self.owners = [item.image_id for item in self._list("annotations", _Object)]
+        except msgspec.DecodeError as error:
+            raise InputError(f"{expected}: {error}") from None
+        if not self.owners:
+            raise InputError(expected)
+
+    def subset(self, ids: set[int], names: dict[int, str]) -> dict:
+        """The content for the images of these ids, under new file names."""
+        images = sorted(self._list("images", dict), key=lambda image: image["id"])
+        objects = zip(self._list("annotations", msgspec.Raw), self.owners, strict=True)
+        return self.fields | {
+            "images": [x | {"file_name": names[x["id"]]} for x in images if x["id"] in ids],
+            "annotations": [item for item, owner in objects if owner in ids],
+        }
+
+    def _list(self, field: str, kind: Any) -> list:
+        return msgspec.json.decode(self.fields.get(field, b"[]"), type=list[kind])
+
+
 def write_thesis_sets(
     root: PathLike, size: int = SIZE, overwrite: bool = False
 ) -> list[WrittenSet]:
@@ -61,9 +99,8 @@ def write_thesis_sets(
     if not overwrite and (present := sorted((root / FOLDER).glob("*.json"))):
         raise InputError(f"{present[0]} exists: pass --overwrite to write the sets again")
 
-    # The files take gigabytes of memory, so each is read twice rather than all kept.
-    listed = {file: _image_ids(file) for file in dict.fromkeys(files.values())}
-    sets = choose_sets({name: listed[file] for name, file in files.items()}, size)
+    official = {file: _OfficialFile(file) for file in dict.fromkeys(files.values())}
+    sets = choose_sets({name: official[file].ids for name, file in files.items()}, size)
     names = dict(_photographs(root))
     if absent := set().union(*sets.values()) - names.keys():
         raise InputError(
@@ -72,14 +109,12 @@ def write_thesis_sets(
         )
     (root / FOLDER / f"{OPTIONAL}.json").unlink(missing_ok=True)  # it may not fit the new sets
     written = []
-    for file, ids in listed.items():
-        content = load_annotation_file(file)
-        for name in (name for name in files if files[name] == file):
-            part, path = _subset(content, sets[name], names), root / FOLDER / f"{name}.json"
-            with atomic_file(path) as stream:
-                stream.write(json.dumps(part, separators=(",", ":")).encode())
-            lost = len(ids - sets[name]) if name.endswith("train") else 0
-            written.append(WrittenSet(path, len(part["images"]), len(part["annotations"]), lost))
+    for name, file in files.items():
+        part, path = official[file].subset(sets[name], names), root / FOLDER / f"{name}.json"
+        with atomic_file(path) as stream:
+            stream.write(msgspec.json.encode(part))
+        lost = len(official[file].ids - sets[name]) if name.endswith("train") else 0
+        written.append(WrittenSet(path, len(part["images"]), len(part["annotations"]), lost))
     return written
 
 
@@ -114,26 +149,8 @@ def choose_sets(listed: dict[str, set[int]], size: int) -> dict[str, set[int]]:
     return sets
 
 
-def _image_ids(file: Path) -> set[int]:
-    content = load_annotation_file(file)
-    try:
-        ids = {image["id"] for image in content["images"]}
-        owners = {item["image_id"] for item in content["annotations"]}
-    except (KeyError, TypeError):
-        ids = owners = set()
-    if not owners or not all(isinstance(key, int) for key in ids | owners):
-        raise InputError(f"{file}: expected `images` and `annotations` with COCO's image ids")
-    return ids
-
-
 def _photographs(root: Path) -> Iterator[tuple[int, str]]:
     for folder in IMAGE_FOLDERS:
         for name in os.listdir(root / folder) if (root / folder).is_dir() else ():
             if match := _IMAGE_NAME.fullmatch(name):
                 yield int(match[1]), f"{folder}/{name}"
-
-
-def _subset(content: dict, ids: set[int], names: dict[int, str]) -> dict:
-    images = [{**x, "file_name": names[x["id"]]} for x in content["images"] if x["id"] in ids]
-    objects = [item for item in content["annotations"] if item["image_id"] in ids]
-    return {**content, "images": sorted(images, key=lambda x: x["id"]), "annotations": objects}

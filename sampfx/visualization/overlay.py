@@ -61,7 +61,5 @@ def paint_masks(image: np.ndarray, masks: CompactMasks, thickness: int) -> np.nd
         fill = FILL * (1 - areas[index] / (masks.height * masks.width))  # or a table tints it all
         tints = ((1 - fill) * LEVELS + fill * colour).astype(np.uint8)
         cv2.copyTo(cv2.LUT(image[box], tints), pixels, patch)
-        outline = pixels - cv2.erode(pixels, CROSS, iterations=thickness, borderValue=0)
-        cv2.bitwise_and(patch, (0, 0, 0, 0), patch, outline)
-        cv2.bitwise_or(patch, (*colour.astype(int).tolist(), 0), patch, outline)
+        patch[pixels > cv2.erode(pixels, CROSS, iterations=thickness, borderValue=0)] = colour
     return picture

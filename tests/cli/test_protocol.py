@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 
 import pytest
@@ -78,6 +79,7 @@ def test_written_sets_stay_unless_asked_and_lvis_training_file_is_optional(root,
         (lambda root: (root / "annotations/lvis_v1_val.json").unlink(), [], "lacks lvis_v1_val"),
         (lambda root: shutil.rmtree(root / "val2014"), [], "6 photographs, such as that of id 2"),
         (lambda root: (root / "annotations/lvis_v1_val.json").write_text("{}"), [], "`images`"),
+        (lambda root: os.truncate(root / "annotations/lvis_v1_val.json", 99), [], "truncated"),
         (lambda root: None, ["--size", "3"], "photographs for lvis_val, not 3"),
         (lambda root: None, ["--size", "0"], "at least one"),
     ],

@@ -53,9 +53,13 @@ class EncodedPhoto(Generic[Encoded]):
         return self.encode(self.viewer.prepare(np.asarray(square), None, 1), self.size)
 
     @property
+    def input_side(self) -> int:
+        return max(self.whole.frame.input)
+
+    @property
     def scale(self) -> float:
         """The input's pixels for each of the photograph's, along its longer side."""
-        return max(self.whole.frame.input) / max(self.size)
+        return self.input_side / max(self.size)
 
     def __repr__(self) -> str:
         return f"EncodedPhoto({self.size[1]}x{self.size[0]} pixels)"
@@ -86,7 +90,7 @@ class EncodedPhoto(Generic[Encoded]):
     ) -> Iterator[tuple[np.ndarray, Encoded, np.ndarray]]:
         """The positions of some boxes, the view to read them from, and its (4,) offset."""
         scales = scales_for(boxes, self.scale, 1) if scales is None else scales
-        for view, own in views_for(boxes, scales, self.size).items():
+        for view, own in views_for(boxes, scales, self.size, self.input_side).items():
             encoded = self._closer_view(view) if view.scale else self.whole
             for start in range(0, len(own), CHUNK):
                 yield own[start : start + CHUNK], encoded, view.shift

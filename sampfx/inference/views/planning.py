@@ -81,8 +81,8 @@ class Look:
 class _Scale:
     """The closer views at one scale, the `askers` that may ask for them, and the `latest` round."""
 
-    def __init__(self, size: Size, scale: float) -> None:
-        self.size, self.views = size, closer_grid(size, scale)
+    def __init__(self, size: Size, scale: float, input_side: int) -> None:
+        self.size, self.views = size, closer_grid(size, scale, input_side)
         self.windows = np.array([view.box for view in self.views])
         self.is_taken = np.zeros(len(self.views), bool)
         self.askers: list[Look] = []
@@ -141,10 +141,11 @@ class Plan:
         self.taken: set[View] = set()
         self._scales: dict[float, _Scale] = {}
         self._first: list[Look] = []
-        self._is_blank = True
+        self._is_blank, self._input_side = True, 0
 
     def add(self, look: Look) -> None:
         self.objects += look.count
+        self._input_side = self._input_side or round(look.scale * max(look.view.size))
         self._is_blank &= not (look.scores >= CLEAR).any()
         if look.view in self.taken:
             self._scales[look.scale].latest.append(look)
@@ -167,5 +168,5 @@ class Plan:
 
     def _at(self, scale: float) -> _Scale:
         if scale not in self._scales:
-            self._scales[scale] = _Scale(self.size, scale)
+            self._scales[scale] = _Scale(self.size, scale, self._input_side)
         return self._scales[scale]

@@ -94,11 +94,16 @@ class View:
         return viewer.prepare(np.ascontiguousarray(pixels), path, self.scale)
 
 
-def closer_grid(size: Size, scale: float) -> list[View]:
-    """All closer views of a photograph at one scale."""
-    side = ENLARGING_SIDE if scale > 1 else SIDE
+def closer_grid(size: Size, scale: float, input_side: int) -> list[View]:
+    """All closer views of a photograph at one scale, for a model whose input has this longer side.
+
+    A model with a small input is meant to be fast, so its views do not outgrow that input. They
+    keep their share of the budget, which is meant for fewer pixels too.
+    """
+    usual = ENLARGING_SIDE if scale > 1 else SIDE
+    side = min(usual, max(input_side, ENLARGING_SIDE))
     boxes = TileGrid(side / scale).windows(*size).tolist()
-    return [View(tuple(box), scale, side**2 / BUDGET_PIXELS) for box in boxes]
+    return [View(tuple(box), scale, usual**2 / BUDGET_PIXELS) for box in boxes]
 
 
 def next_scale(scale: float, max_scale: float) -> float | None:
@@ -116,12 +121,14 @@ def scales_for(
     return closer * ((longer * scale < side) & (closer >= MIN_STEP * scale))
 
 
-def views_for(boxes: np.ndarray, scales: np.ndarray, size: Size) -> dict[View, np.ndarray]:
+def views_for(
+    boxes: np.ndarray, scales: np.ndarray, size: Size, input_side: int
+) -> dict[View, np.ndarray]:
     """The views in whose middle these boxes lie at their (N,) scales, with the boxes' positions."""
     found: dict[View, np.ndarray] = {}
     for scale in np.unique(scales).tolist():
         index = np.flatnonzero(scales == scale)
-        views = closer_grid(size, scale) if scale else [View.whole(size)]
+        views = closer_grid(size, scale, input_side) if scale else [View.whole(size)]
         middles, own = centres(np.array([view.box for view in views])), centres(boxes[index])
         xs, ys = np.unique(middles[:, 0]), np.unique(middles[:, 1])
         columns, rows = (

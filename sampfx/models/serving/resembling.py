@@ -40,7 +40,7 @@ def objects_like(
     """
     usual, viewer = np.append([0, 0], np.median(sides(boxes), 0)), cast(Any, photo.viewer)
     (scale,) = scales_for(usual[None], photo.scale, max_scale, SMALL / 2).tolist()
-    views = closer_grid(photo.size, scale) if scale else []
+    views = closer_grid(photo.size, scale, photo.input_side) if scale else []
     check_view_count(len(views), photo.size)
     examples, ordinary = [], []
     for index, view, shift in photo.by_view(boxes, np.full(len(boxes), scale)):

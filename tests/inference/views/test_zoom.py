@@ -104,10 +104,11 @@ def test_a_field_is_counted_even_if_it_is_unseen_in_the_photographs_own_pixels(s
     assert count(Zoom(BrightRegions(), 4)(image)) == 2 * (size // 64) ** 2
 
 
-def test_a_blank_photograph_costs_one_trial_at_each_scale():
-    model = BrightRegions()
-    assert not len(Zoom(model, 2)(np.zeros((2560, 2560, 3), np.uint8)))
-    assert model.calls == [[640], [672], [672], [448]]
+@pytest.mark.parametrize(("side", "closer"), [(896, 672), (512, 512), (256, 448)])
+def test_a_blank_photograph_costs_one_trial_at_each_scale_of_a_size_to_suit_the_model(side, closer):
+    model = BrightRegions(side=side)
+    assert not len(Zoom(model, 2)(np.zeros((4 * side, 4 * side, 3), np.uint8)))
+    assert model.calls == [[side], [closer], [closer], [448]]
 
 
 def test_without_closer_views_a_crowded_view_gets_a_larger_budget():
@@ -148,7 +149,7 @@ def test_a_prompts_closer_view_holds_its_box():
     boxes = np.hstack([starts, starts + rng.uniform(1, 400, (3000, 1))])
     scales = scales_for(boxes, 0.128, 1)
     assert ((scales > 0) == (sides(boxes)[:, 0] * 0.128 < 40)).all()
-    views = views_for(boxes, scales, size)
+    views = views_for(boxes, scales, size, 896)
     assert sorted(np.concatenate([*views.values()])) == [*range(3000)]
     for view, index in views.items():
         assert ((boxes[index] - view.box) * (1, 1, -1, -1) >= 0).all()

@@ -1,6 +1,6 @@
 """Fit the perceptron behind `like=`, and write it beside the shipped weights.
 
-Usage: python tools/fit_likeness.py ANNOTATIONS [--photos N] [--scenes N]
+Usage: python tools/fit_likeness.py ANNOTATIONS [--models A B] [--photos N] [--scenes N] [--out F]
 
 It learns from photographs of a COCO file, in which two objects are alike if they share a category,
 and from drawn scenes, which are filled with copies of a few shapes and of that file's objects. Give
@@ -179,14 +179,15 @@ def f1_scores(model: nn.Module, found: list[Search], thresholds: np.ndarray) -> 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("annotations")
-    parser.add_argument("--photos", type=int, default=120)
-    parser.add_argument("--scenes", type=int, default=160)
+    parser.add_argument("--models", nargs="+", default=MODELS, help="names, or weights files")
+    parser.add_argument("--photos", type=int, default=90)
+    parser.add_argument("--scenes", type=int, default=130)
     parser.add_argument("--out", type=Path, default=WEIGHTS)
     args, random = parser.parse_args(), np.random.default_rng(0)
     torch.manual_seed(0)
     photos = photographs(args.annotations, args.photos)
     scenes = [*photos, *(drawn_scene(photos, random) for _ in range(args.scenes))]
-    proposers = cycle([sampfx.Proposer(model, refine=False, device="cpu") for model in MODELS])
+    proposers = cycle([sampfx.Proposer(name, refine=False, device="cpu") for name in args.models])
     found = [[*searches(next(proposers), scene, random)] for scene in tqdm(scenes, disable=None)]
     model, thresholds = fit(sum(found, [])), np.arange(0.05, 0.9, 0.025)
     parts = {"photographs": found[: len(photos)], "drawn scenes": found[len(photos) :]}

@@ -2,10 +2,10 @@
 # Label the training photographs, and train the shipped models from nothing, on a GPU if there is
 # one. Run it again to go on after an interruption. The weights are written into the work folder.
 #
-# Arguments choose among the steps, of which the second line's can run at the same time:
+# Arguments choose among the steps. Those on one line can run at the same time:
 #   labels
 #   sampfx-tiny  sampfx-fast  attentionmask-r34  deepfh-tiny
-#   sampfx-refiner
+#   sampfx-refiner  likeness
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python="${PYTHON:-python}"
@@ -33,7 +33,8 @@ train() {
         --float16 --config "$config"
 }
 
-[ $# -gt 0 ] || set -- labels sampfx-tiny sampfx-fast attentionmask-r34 deepfh-tiny sampfx-refiner
+[ $# -gt 0 ] ||
+    set -- labels sampfx-tiny sampfx-fast attentionmask-r34 deepfh-tiny sampfx-refiner likeness
 for step; do
     case "$step" in
     labels)
@@ -59,6 +60,10 @@ for step; do
         train sampfx-refiner_coarse_coco-subset sampfx-refiner_coarse \
             --cfg-options "load_from=$work/sampfx-tiny.safetensors"
         train sampfx-refiner sampfx-refiner
+        ;;
+    likeness)
+        unless "$work/likeness.json" fit_likeness.py "$annotations" --out "$work/likeness.json" \
+            --models "$work"/sampfx-{tiny,fast}.safetensors
         ;;
     *) echo "error: there is no step $step" >&2 && exit 2 ;;
     esac

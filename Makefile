@@ -13,8 +13,10 @@ demo: $(READY)
 	@echo "The proposals and their picture are in out/demo."
 
 # A process with one thread for each core: more threads would starve each other.
+# The two MALLOC settings let glibc keep its memory, which a virtual machine is slow to hand out.
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 MALLOC_TRIM_THRESHOLD_=1000000000 MALLOC_MMAP_THRESHOLD_=1000000000 \
+		$(BIN)/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

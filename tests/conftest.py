@@ -1,10 +1,11 @@
+import gc
 import json
 import os
 import runpy
 import subprocess
 import sys
 from pathlib import Path
-from unittest.mock import Mock, patch
+from unittest.mock import patch
 
 import pytest
 from hypothesis import settings
@@ -124,15 +125,20 @@ def write_official_files():
     return write
 
 
+def pytest_collection_finish():
+    """mmengine collects garbage for every data set, which would go through all that is imported."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture
 def quiet_runner(monkeypatch):
-    """Describing the machine, formatting the config and collecting garbage outlast a training."""
+    """Describing the machine and formatting the config outlast a training."""
     from mmengine import Config
     from mmengine.runner import Runner
 
     monkeypatch.setattr(Runner, "_log_env", lambda *arguments: None)
     monkeypatch.setattr(Config, "pretty_text", "")
-    monkeypatch.setattr("mmengine.dataset.base_dataset.gc", Mock())
 
 
 def untrained(config, folder):

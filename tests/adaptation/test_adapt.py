@@ -142,9 +142,7 @@ def test_fine_tuning_is_kept_only_if_it_gains(
 
 def test_like_finds_the_objects_that_resemble_an_example(start, unseen):
     proposer, (image, discs) = sampfx.Proposer(**start, tile=0), unseen
-    prepare, wanted = proposer.backend.prepare, CompactMasks.from_dense([m for _, m in discs])
-    proposer.backend.prepare = lambda rgb, path=None, scale=None: prepare(rgb, path, 2.0)
-    encoded = proposer.encode(image)
+    encoded, wanted = proposer.encode(image), CompactMasks.from_dense([m for _, m in discs])
     found = proposer(encoded, like=wanted.boxes[:3])
     # The examples, the other disc, and only far behind it any square.
     assert wanted.iou(found.compact[:4]).diagonal().min() > 0.8

@@ -18,9 +18,7 @@ from sampfx.io.weights import read_weights, save_weights
 KEPT_META = ("dataset_meta", "cfg", "config", "trained_on", "epoch", "iter", "seed")
 
 
-def export(
-    source: Path, target: Path, config: Path | None, model: Path | None, float16: bool
-) -> None:
+def export(source: Path, target: Path, config: Path | None, float16: bool) -> None:
     checkpoint = read_weights(source)
     meta = {key: value for key, value in checkpoint["meta"].items() if key in KEPT_META}
     if config is not None:
@@ -28,8 +26,6 @@ def export(
         meta["cfg"] = settings.pretty_text
         if "trained_on" in settings:
             meta["trained_on"] = list(settings.trained_on)
-    if (model := model or config) is not None:
-        settings = Config.fromfile(model, import_custom_modules=False)
         if settings.get("model") and settings.get("test_dataloader"):
             try:
                 meta["config"] = storable_config(settings)
@@ -48,14 +44,9 @@ def main() -> int:
         type=Path,
         help="store this config instead of the training run's, which names your folders",
     )
-    parser.add_argument(
-        "--model",
-        type=Path,
-        help="the config of the model that the file is to run as (default: --config)",
-    )
     args = parser.parse_args()
     try:
-        export(args.checkpoint, args.output, args.config, args.model, args.float16)
+        export(args.checkpoint, args.output, args.config, args.float16)
     except (InputError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

@@ -12,7 +12,7 @@ python="${PYTHON:-python}"
 work="${SAMPFX_WORK_DIRS:-work_dirs}"
 annotations="${SAMPFX_COCO_ROOT:-data/coco}/annotations/train.json"
 unlabelled="${SAMPFX_PHOTOGRAPHS:-data/photographs}"
-processes="${SAMPFX_PROCESSES:-1}" ranks="" runs_as=""
+processes="${SAMPFX_PROCESSES:-1}"
 labels="$work/labels"
 
 # unless FILE TOOL ARGUMENTS...
@@ -21,19 +21,16 @@ unless() {
 }
 
 # train CONFIG MODEL OPTIONS...
-# $ranks processes share the training, and the weights run as the config $runs_as.
 train() {
     local config=(configs/*/"$1.py") folder="$work/$1" weights="$work/$2.safetensors" resume=()
-    local start=("$python" tools/train.py "$config")
     [ -f "$weights" ] && return
-    [ -z "$ranks" ] || start=(tools/dist_train.sh "$config" "$ranks")
     # With nothing to resume, --resume is an error for a config with load_from.
     [ -f "$folder/last_checkpoint" ] && resume=(--resume)
-    "${start[@]}" --work-dir "$folder" ${resume[@]+"${resume[@]}"} "${@:3}"
+    "$python" tools/train.py "$config" --work-dir "$folder" ${resume[@]+"${resume[@]}"} "${@:3}"
     # Without the variables, the stored config names no folder of this machine.
     env -u SAMPFX_WORK_DIRS -u SAMPFX_FEATURE_CACHE -u SAMPFX_COCO_ROOT -u SAMPFX_BSDS_ROOT \
         "$python" tools/export_weights.py "$(cat "$folder/last_checkpoint")" "$weights" \
-        --float16 --config "$config" --model "${runs_as:-$config}"
+        --float16 --config "$config"
 }
 
 [ $# -gt 0 ] ||
@@ -52,11 +49,7 @@ for step; do
         unless "$labels/scenes/scenes.json" teacher/draw_scenes.py "$annotations" \
             "$labels/scenes" --processes "$processes"
         ;;
-    sampfx-tiny)
-        train sampfx-tiny_collages sampfx-tiny_collages
-        ranks=2 runs_as=configs/sampfx/sampfx-tiny.py train sampfx-tiny_whole-image sampfx-tiny \
-            --cfg-options "load_from=$work/sampfx-tiny_collages.safetensors"
-        ;;
+    sampfx-tiny) train sampfx-tiny_collages sampfx-tiny ;;
     sampfx-fast) train sampfx-fast sampfx-fast ;;
     attentionmask-r34)
         train attentionmask-r34_coarse_coco-subset attentionmask-r34_coarse

@@ -3,7 +3,6 @@
 from sampfx.datasets.boundary_crop import RandomBoundaryCrop
 from sampfx.datasets.collages import CollageDataset
 from sampfx.datasets.loading import LoadImageFromFile, LoadObjects
-from sampfx.datasets.neighbours import PasteNeighbours
 from sampfx.datasets.proposal_dataset import ProposalDataset
 from sampfx.datasets.random_tile import RandomTile
 from sampfx.datasets.repeatable import Repeatable
@@ -17,7 +16,6 @@ __all__ = [
     "LoadImageFromFile",
     "LoadObjects",
     "LoadSegmentation",
-    "PasteNeighbours",
     "ProposalDataset",
     "RandomBoundaryCrop",
     "RandomTile",

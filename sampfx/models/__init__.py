@@ -9,7 +9,6 @@ from sampfx.models.detectors import (
     mask_refiner,
     rpn_head,
     superpixel_attention_mask,
-    whole_head_training,
 )
 from sampfx.models.losses import outline_loss
 from sampfx.models.necks import any_pyramid, light_pyramid, pyramid_variants, residual_pyramid

@@ -64,13 +64,6 @@ FIELDS = {
     "OutlineHead": {"in_channels": [4], "fine_channels": 4},
     "OutlineLoss": {},
     "WholeImageHead": {"levels": [8], "mask_size": 10, "in_channels": [4, 4, 4], "channels": 8},
-    "WholeHeadTraining": {
-        **DETECTOR,
-        "backbone": {"type": "FrozenBackbone", "backbone": PARTS["backbone"]},
-        "window_head": {"type": "DynamicWindowHead", "object_scores": True},
-        "whole_head": {"type": "WholeImageHead", "in_channels": [4, 8, 16], "channels": 8},
-        "data_preprocessor": {"type": "DetDataPreprocessor", "pad_size_divisor": 32},
-    },
     "ProposalClassifier": {"in_channels": 4, "components": 2, "num_centres": 3},
     "RefinedDetector": {
         "detector": "AttentionMask",

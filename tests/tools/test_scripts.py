@@ -139,15 +139,6 @@ def test_the_export_takes_another_config(folder, exported, repo_root):
     assert target.stat().st_size < exported.stat().st_size
 
 
-def test_the_export_records_one_config_and_runs_as_another(folder, exported, repo_root):
-    target, configs = folder / "runs_as.safetensors", repo_root / "configs/sampfx"
-    options = ["--config", configs / "sampfx-tiny_whole-image.py"]
-    options += ["--model", configs / "sampfx-tiny.py"]
-    assert run_here(repo_root / "tools/export_weights.py", exported, target, *options) == 0
-    meta = read_weights(target)["meta"]
-    assert "WholeHeadTraining" in meta["cfg"] and meta["config"]["model"]["type"] == "AttentionMask"
-
-
 def test_the_export_names_a_missing_checkpoint(tmp_path, repo_root, capsys):
     paths = tmp_path / "absent.pth", tmp_path / "w.safetensors"
     assert run_here(repo_root / "tools/export_weights.py", *paths) == 2

@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from mmdet.datasets import BaseDetDataset
@@ -20,7 +20,6 @@ from sampfx.io.annotations import (
 )
 from sampfx.io.annotations.image_folders import locate_images, with_sizes
 from sampfx.io.digests import digest
-from sampfx.structures.objects import SURFACE
 
 logger = logging.getLogger(__name__)
 
@@ -55,8 +54,6 @@ class ProposalDataset(BaseDetDataset):
             "crowds". It is required unless the flag is as rare as in COCO.
         model_label_weight: A factor on the score that the model should learn for the model-labelled
             objects.
-        surfaces: The names of categories whose masks include what lies on them, as those of COCO's
-            tables do. A model learns them as proposals, but not as whole objects.
         kwargs: The arguments of mmdet's data sets, such as `ann_file`, `data_root`, `indices` and
             `filter_cfg=dict(filter_empty_gt=True, min_size=32)`.
     """
@@ -74,7 +71,6 @@ class ProposalDataset(BaseDetDataset):
         model_labels: str | None = None,
         crowds_as: CrowdsAs = None,
         model_label_weight: float = 1.0,
-        surfaces: Sequence[str] = (),
         **kwargs: Any,
     ) -> None:
         self.split = split
@@ -85,7 +81,6 @@ class ProposalDataset(BaseDetDataset):
         self.model_outlines = model_outlines
         self.model_labels = model_labels
         self.model_label_weight = model_label_weight
-        self.surfaces = surfaces
         if classes is not None and model_labels is not None:
             raise InputError("model_labels have no classes: give one of the two")
         if classes is not None:
@@ -97,14 +92,13 @@ class ProposalDataset(BaseDetDataset):
         if all(image.crowds.all() for image in annotations.images):
             raise InputError(f"{self.ann_file}: it has only crowd regions, and no object")
         labels = None if self.classes is None else _labels(annotations, self.classes)
-        surfaces = _category_ids(annotations, self.surfaces)
         folders = [self.data_prefix[key] for key in ("img", "img_path") if key in self.data_prefix]
         paths = locate_images(annotations, folders)
         annotations = with_sizes(annotations, paths)
         ids = [image.id for image in annotations.images]
         kept = set(split_ids(ids, **self.split) if self.split else ids)
         infos = [
-            {**data_info(image, labels, surfaces), "img_path": str(path)}
+            {**data_info(image, labels), "img_path": str(path)}
             for image, path in zip(annotations.images, paths, strict=True)
             if image.id in kept
         ]
@@ -158,26 +152,19 @@ def split_ids(
     return [key for key in ids if key in kept]
 
 
-def _category_ids(annotations: Annotations, wanted: Sequence[str]) -> dict[str, int]:
-    """The ids of the categories with these names, as text, each with its name's position."""
-    names = annotations.categories
-    if unknown := [name for name in wanted if name not in names.values()]:
-        raise InputError(f"{annotations.path} has no category {unknown[0]!r}")
-    return {str(key): wanted.index(name) for key, name in names.items() if name in wanted}
-
-
 def _labels(annotations: Annotations, classes: Sequence[str]) -> dict[str, int]:
     """The label of each category that is kept, by its id as text."""
-    labels = _category_ids(annotations, classes)
+    names = annotations.categories
+    if unknown := [name for name in classes if name not in names.values()]:
+        raise InputError(f"{annotations.path} has no category {unknown[0]!r}")
+    labels = {str(key): classes.index(name) for key, name in names.items() if name in classes}
     objects = (item for image in annotations.images for item in image.objects)
     if others := sum(str(item.category_id) not in labels for item in objects):
         logger.warning("%s: left out %d objects of other categories", annotations.path, others)
     return labels
 
 
-def data_info(
-    image: AnnotatedImage, labels: dict[str, int] | None = None, surfaces: Container[str] = ()
-) -> dict:
+def data_info(image: AnnotatedImage, labels: dict[str, int] | None = None) -> dict:
     """An image as mmdet's pipelines take it, less its `img_path`. By default every label is 0."""
     instances = [
         {
@@ -186,7 +173,6 @@ def data_info(
             "ignore_flag": int(item.crowd),
             "mask": item.segmentation,
             "area": item.area,
-            **({"grade": SURFACE} if str(item.category_id) in surfaces else {}),
         }
         for item in image.objects
         if labels is None or str(item.category_id) in labels

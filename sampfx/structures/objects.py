@@ -19,8 +19,6 @@ GRADE = np.dtype(
     ]
 )
 LABELLED = (False, 1.0, 1.0, 1.0)
-# A table whose mask includes the dishes would take their place among the whole objects.
-SURFACE = (False, 1.0, 1.0, 0.0)
 
 
 @dataclass(frozen=True)

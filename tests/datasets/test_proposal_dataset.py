@@ -69,19 +69,6 @@ def test_objects_follow_resizing_and_flipping_and_crowds_are_set_apart(root):
     assert dataset.metainfo["classes"] == ("object",)
 
 
-def test_a_surface_is_a_proposal_and_no_whole_object(root):
-    content = json.loads((root / "all.json").read_bytes())
-    content["annotations"].append(dict(content["annotations"][-1], category_id=5))
-    content["categories"] = [dict(id=77, name="cup"), dict(id=5, name="table")]
-    (root / "all.json").write_text(json.dumps(content))
-
-    grades = build(root, surfaces=["table"], pipeline=LOAD)[9]["gt_masks"].grades
-
-    assert grades["whole"].tolist() == [1, 0] and grades["weight"].tolist() == [1, 1]
-    with pytest.raises(InputError, match="no category 'desk'"):
-        build(root, surfaces=["desk"])
-
-
 def test_mmdets_own_annotation_loader_works_too(root):
     theirs = dict(type="LoadAnnotations", with_mask=True)
     masks = build(root, pipeline=[LOAD[0], theirs])[0]["gt_masks"]

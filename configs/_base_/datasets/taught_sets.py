@@ -16,7 +16,6 @@ photographs = dict(
     type="ProposalDataset",
     ann_file=labels_root + "/photographs.json",
     fit_to_boxes=True,
-    surfaces=["bed", "dining table"],
     model_outlines=labels_root + "/outlines.json",
     model_labels=labels_root + "/model_labels.json",
     pipeline=loading_steps,

@@ -39,8 +39,11 @@ def add_model_labels(infos: list[dict], annotations: Annotations, path: str, wei
 
 
 def redraw_outlines(infos: list[dict], annotations: Annotations, path: str) -> None:
-    """Give each object the mask of a results file that fits it best, if their IoU is above 0.5."""
-    for info, masks, _ in _taught_masks(infos, annotations, path):
+    """Give each object the mask of a results file that fits it best, if their IoU is above 0.5.
+
+    An object whose new mask is called a part keeps its rank, but is no longer a whole object.
+    """
+    for info, masks, results in _taught_masks(infos, annotations, path):
         size, shapes = (masks.height, masks.width), _shapes(masks)
         objects = [item for item in info["instances"] if not item["ignore_flag"]]
         rough = CompactMasks.from_rles([to_rle(item["mask"], *size) for item in objects], *size)
@@ -48,6 +51,8 @@ def redraw_outlines(infos: list[dict], annotations: Annotations, path: str) -> N
         for n, k in zip(*linear_sum_assignment(ious, maximize=True), strict=True):
             if ious[n, k] > 0.5:
                 objects[n].update(shapes[k])
+                if results.records[k].category_name == PART:
+                    objects[n]["grade"] = False, 1.0, 1.0, 0.0
 
 
 def _taught_masks(

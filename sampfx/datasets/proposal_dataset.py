@@ -45,7 +45,8 @@ class ProposalDataset(BaseDetDataset):
         fit_to_boxes: Stretch each object's polygons to fill its `bbox`. That repairs outlines which
             were traced from masks, and so lie up to a pixel inside or beside the truth.
         model_outlines: A COCO results file in which a teacher model has redrawn the annotated
-            objects more precisely. Each of its masks replaces the annotation that it fits.
+            objects more precisely. Each of its masks replaces the annotation that it fits. A
+            `category_name` of "part" says that the annotation is no whole object.
         model_labels: A COCO results file with further objects that a teacher model has found. They
             join the annotations, marked as model-labelled. Their score, from 0 to 1, says how sure
             the teacher is. A `category_name` of "named object", "part" or "background" says what it

@@ -63,6 +63,20 @@ def test_a_redrawn_outline_replaces_the_one_object_that_it_fits(tmp_path):
     assert (objects[1]["bbox"], objects[1]["area"]) == ([1, 1, 6, 5], 20)
 
 
+def test_an_outline_that_is_called_a_part_keeps_its_rank_and_is_no_whole_object(tmp_path):
+    masks = CompactMasks.from_dense(np.ones((1, 10, 12), bool))
+    (record,) = to_records(1, "", [1], masks)
+    write_results(tmp_path / "new.json", [[record | {"category_name": "part"}]])
+    table = {"mask": masks.to_rles()[0], "ignore_flag": 0}
+    infos = [{"img_id": 1, "height": 10, "width": 12, "instances": [table]}]
+    listed = Annotations(tmp_path, [AnnotatedImage(1, "", 10, 12)], {})
+
+    redraw_outlines(infos, listed, tmp_path / "new.json")
+
+    grade = np.array(table["grade"], GRADE)
+    assert (grade["model_labelled"], grade["weight"], grade["whole"]) == (False, 1, 0)
+
+
 @pytest.mark.parametrize(
     "step",
     [

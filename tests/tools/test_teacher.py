@@ -7,7 +7,7 @@ import pytest
 import torch
 from PIL import Image
 
-from sampfx.io.annotations import read_annotations
+from sampfx.io.annotations import AnnotatedImage, AnnotatedObject, read_annotations
 from sampfx.structures.masks import CompactMasks
 
 
@@ -43,9 +43,30 @@ def test_finds_are_wholes_parts_or_background(tool):
     }
     (scores, kinds), masks = zip(*expected.values(), strict=True), filled(*expected)
     found = tool("prompts").Answers(masks, np.array(scores))
-    finds = tool("grading").Finds(filled((20, 60, 100, 140)), found[:0], np.zeros(0), found)
+    named = filled((20, 60, 100, 140))
+    finds = tool("grading").Finds(named, named[:0], found[:0], np.zeros(0), found)
 
     assert tuple(finds.kinds(tool("ground").spans_edge(masks))) == kinds
+
+
+def test_a_table_is_a_whole_object_only_while_it_is_bare(tool):
+    answers, table, cup = tool("prompts").Answers, 67, 47
+    boxes = (0, 0, 90, 90), (100, 0, 190, 90), (30, 30, 60, 60)
+    masks, categories = filled(*boxes), [table, table, cup]
+    sure = answers(masks, np.ones(3))
+    rows = zip(masks.to_rles(), boxes, masks.areas, categories, strict=True)
+    objects = [AnnotatedObject(rle, box, area, category_id=key) for rle, box, area, key in rows]
+    finds = tool("grading").Finds.of
+
+    labelled = finds(AnnotatedImage(1, "", 192, 192, objects), sure[:0], np.zeros(0), sure[:0])
+    detected = finds(AnnotatedImage(1, "", 192, 192), sure, np.array(categories), sure[:0])
+
+    expected = dict(zip(boxes, ["part", "named object", "named object"], strict=True))
+    for drawn, kinds in (
+        labelled.outlines(sure),
+        (detected.detected, detected.kinds(np.ones(0) > 0)),
+    ):
+        assert dict(zip(map(tuple, drawn.masks.boxes.tolist()), kinds, strict=True)) == expected
 
 
 def test_a_patch_that_looks_like_the_ground_is_ground(tool, monkeypatch):

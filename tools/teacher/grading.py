@@ -12,12 +12,14 @@ from prompts import Answers
 
 from sampfx.datasets.label_sources import BACKGROUND, NAMED, PART
 from sampfx.io.annotations import AnnotatedImage
+from sampfx.ops.boxes import centres
 from sampfx.structures.masks import CompactMasks
 
 MAX_OVERLAP, MIN_AREA, MIN_SCORE = 0.65, 16, 0.1
 # The scores that mean nothing, and certainty.
 DETECTOR_SCORES, SAM_SCORES = (0.6, 0.95), (0.33, 0.87)
-# COCO's beds and tables. What lies on them is no part of them.
+# COCO's beds and tables. What lies on them is no part of them, though their labels take it in. So
+# only a bare one is a whole object.
 SURFACES = 65, 67
 # A mask under this share of another lies upon it, and is no part of it.
 UPON = 0.03
@@ -29,12 +31,14 @@ class Finds:
 
     Attributes:
         named: The labelled and the surely detected objects, without the surfaces.
-        is_surface: For each of the detected.
+        covered: The labelled surfaces that are not bare.
+        is_covered: For each of the detected, whether it is such a surface.
     """
 
     named: CompactMasks
+    covered: CompactMasks
     detected: Answers
-    is_surface: np.ndarray
+    is_covered: np.ndarray
     found: Answers
 
     @classmethod
@@ -45,9 +49,11 @@ class Finds:
         detected, kept = _distinct(detected, DETECTOR_SCORES, labelled)
         found, _ = _distinct(found, SAM_SCORES, CompactMasks.cat([labelled, detected.masks]))
         is_surface = np.isin(categories[kept], SURFACES)
-        things = labelled[~np.isin([item.category_id for item in image.objects], SURFACES)]
+        is_thing = ~np.isin([item.category_id for item in image.objects], SURFACES)
+        things, surfaces = labelled[is_thing], labelled[~is_thing]
         named = CompactMasks.cat([things, detected.masks[~is_surface & (detected.scores > 0.5)]])
-        return cls(named, detected, is_surface, found)
+        is_covered = is_surface & _bear(detected.masks, named)
+        return cls(named, surfaces[_bear(surfaces, named)], detected, is_covered, found)
 
     @property
     def apart(self) -> np.ndarray:
@@ -70,7 +76,21 @@ class Finds:
                 kinds[n] = "object"
                 smaller, larger = np.minimum(areas, areas[n]), np.maximum(areas, areas[n])
                 left &= (pixels[n] < 0.3 * smaller) | (smaller < UPON * larger)
-        return [*np.where(self.is_surface, PART, NAMED).tolist(), *kinds]
+        return [*np.where(self.is_covered, PART, NAMED).tolist(), *kinds]
+
+    def outlines(self, redrawn: Answers) -> tuple[Answers, list[str]]:
+        """The labelled objects' outlines, and their kinds. A covered surface keeps its own."""
+        redrawn = redrawn[redrawn.masks.iou(self.covered).max(1, initial=0) < MAX_OVERLAP]
+        covered = Answers(self.covered, np.ones(len(self.covered)))
+        both = Answers.cat([redrawn, covered], (self.covered.height, self.covered.width))
+        return both, [NAMED] * len(redrawn.masks) + [PART] * len(self.covered)
+
+
+def _bear(surfaces: CompactMasks, things: CompactMasks) -> np.ndarray:
+    """Whether things lie on each surface. Its box counts, since SAM leaves holes for them."""
+    middles, boxes = centres(things.boxes), surfaces.boxes[:, None]
+    is_upon = ((boxes[..., :2] < middles) & (middles < boxes[..., 2:])).all(2)
+    return is_upon @ things.areas > UPON * surfaces.areas
 
 
 def _is_clump(n: int, pixels: np.ndarray, scores: np.ndarray, left: np.ndarray) -> bool:

@@ -44,9 +44,12 @@ def records(settings: Settings, ground: Ground, index: int) -> tuple[list[dict],
     # A subject that fills the photograph spans its edge too, but does not look like ground.
     is_ground = chances > np.where(spans_edge(finds.found.masks), 0.1, 0.4)
     both = Answers.cat([finds.detected, finds.found], view.photo)
-    rows = zip(to_records(key, "", both.scores, both.masks), finds.kinds(is_ground), strict=True)
-    labels = [record | {"category_name": kind} for record, kind in rows]
-    return labels, to_records(key, "", redrawn.scores, redrawn.masks)
+    return named(key, both, finds.kinds(is_ground)), named(key, *finds.outlines(redrawn))
+
+
+def named(key: int, answers: Answers, kinds: list[str]) -> list[dict]:
+    rows = zip(to_records(key, "", answers.scores, answers.masks), kinds, strict=True)
+    return [record | {"category_name": kind} for record, kind in rows]
 
 
 def main() -> None:

@@ -231,12 +231,14 @@ class AttentionMask(ProposalStage, BaseDetector):
         objects = self.objects(batch_data_samples)
         with self.autocast(batch_inputs):
             stages = self._stages(batch_inputs, batch_data_samples)
-            losses = self.whole_head.loss(stages, objects) if self.whole_head else {}
             pyramid, count = self.neck(stages), self.train_cfg.windows
-            found, positives = self.proposal_loss(pyramid, self.attend(pyramid), objects, count)
-            if self.whole_head is not None and self.outline_head is not None:
-                positives = positives.joined(self.whole_head.positives(stages, objects))
-            return losses | found | outline_loss(self.outline_head, pyramid, positives, objects)[0]
+            losses, positives = self.proposal_loss(pyramid, self.attend(pyramid), objects, count)
+            if self.whole_head is not None:
+                of_wholes, on_objects = self.whole_head.loss(stages, objects)
+                losses |= of_wholes
+                if self.outline_head is not None:
+                    positives = positives.joined(on_objects())
+            return losses | outline_loss(self.outline_head, pyramid, positives, objects)[0]
 
     def objects(self, samples: SampleList) -> list[Objects]:
         if not all("masks" in sample.gt_instances for sample in samples):

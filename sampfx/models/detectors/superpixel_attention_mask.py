@@ -111,9 +111,10 @@ class SuperpixelAttentionMask(AttentionMask):
             else:
                 attention = self.attend(pyramid)
                 losses, positives = self.proposal_loss(pyramid, attention, objects, count)
-                losses |= self.whole_head.loss(stages, objects) if self.whole_head else {}
             if self.whole_head is not None:
-                positives = positives.joined(self.whole_head.positives(stages, objects))
+                of_wholes, on_objects = self.whole_head.loss(stages, objects)
+                losses |= {} if self.refinement_only else of_wholes
+                positives = positives.joined(on_objects())
             return losses | self.refinement_loss(pyramid, positives, objects, frames, stacks)
 
     def refinement_loss(

@@ -6,7 +6,8 @@ Here every cell sees all the others, and draws the object that owns it over the 
 Shapes: B images of P cells; K masks of an image, of M x M; G objects.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 import torch
@@ -86,7 +87,21 @@ class WholeImageHead(BaseModule):
 
     def forward(self, stages: Sequence[Tensor]) -> WindowMasks:
         """The K best distinct masks of each image, each in a window that fits it."""
+        return self._best_masks(self.network(stages))
+
+    def loss(
+        self, stages: Sequence[Tensor], objects: Sequence[Objects]
+    ) -> tuple[dict[str, Tensor], Callable[[], Positives]]:
+        """The losses, and what finds the masks on objects, from which a refinement learns."""
         cells = self.network(stages)
+        rows, columns = cells.keys.shape[1:3]
+        targets = CellTargets.of(objects, rows, columns, self.min_side)
+        shares = upload(targets.shares, cells.keys, rough=True)
+        losses = self._mask_losses(cells, targets, shares)
+        losses |= self._quality_loss(cells, targets, shares)
+        return losses, partial(self._positives, cells, objects)
+
+    def _best_masks(self, cells: Cells) -> WindowMasks:
         with torch.autocast(cells.keys.device.type, enabled=False):
             kernels, qualities, is_distinct = self._vote(cells)
             boxes, logits = _in_windows(cells.logits(kernels).flatten(0, 1), self.mask_size)
@@ -96,19 +111,9 @@ class WholeImageHead(BaseModule):
         levels = fitting_levels(boxes, self.levels)
         return WindowMasks(boxes, images, levels, scores, logits, qualities[:, 2].sigmoid())
 
-    def loss(self, stages: Sequence[Tensor], objects: Sequence[Objects]) -> dict[str, Tensor]:
-        cells = self.network(stages)
-        rows, columns = cells.keys.shape[1:3]
-        targets = CellTargets.of(objects, rows, columns, self.min_side)
-        shares = upload(targets.shares, cells.keys, rough=True)
-        return self._mask_losses(cells, targets, shares) | self._quality_loss(
-            cells, targets, shares
-        )
-
     @torch.no_grad()
-    def positives(self, stages: Sequence[Tensor], objects: Sequence[Objects]) -> Positives:
-        """Its masks that lie on an object, from which the refinement learns to mend them."""
-        masks = self(stages)
+    def _positives(self, cells: Cells, objects: Sequence[Objects]) -> Positives:
+        masks = self._best_masks(cells)
         found = download({"boxes": masks.boxes, "logits": masks.logits, "scores": masks.scores})
         images = np.arange(len(objects)).repeat(len(masks) // len(objects))
 

@@ -34,7 +34,7 @@ def trained(scene):
     optimiser = MuonAdamW(head.parameters(), lr=2e-2)
     for _ in range(80):
         optimiser.zero_grad()
-        losses = head.loss(scene[1], scene[:1])
+        losses, _ = head.loss(scene[1], scene[:1])
         sum(value for name, value in losses.items() if "loss" in name).backward()
         optimiser.step()
     return head.eval().requires_grad_(False)
@@ -54,7 +54,8 @@ def test_the_refinement_gets_its_masks_with_their_objects_in_each_image(scene, t
     objects, maps = scene
     empty = Objects.labelled(objects.masks[:0])
 
-    found = trained.positives([item.repeat(2, 1, 1, 1) for item in maps], [empty, objects])
+    _, positives = trained.loss([item.repeat(2, 1, 1, 1) for item in maps], [empty, objects])
+    found = positives()
 
     assert set(found.samples.gt_indices) >= {0, 1} and set(found.samples.images) == {1}
     assert np.array_equal(found.masks.boxes, found.samples.boxes)

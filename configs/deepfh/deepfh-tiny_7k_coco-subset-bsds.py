@@ -27,7 +27,7 @@ train_pipeline = [
 ]
 trained_on = [
     "626 photographs of COCO's train2017, with their masks",
-    "48 training images of BSDS500, with their segmentations",
+    "The 200 training images of BSDS500, with their segmentations",
 ]
 coco = dict(
     type="SegmentationDataset",
@@ -41,7 +41,6 @@ bsds = dict(
     data_root=bsds_root,
     ann_file="groundTruth/train",
     data_prefix=dict(img="images/train"),
-    indices=48,  # The others are for choosing parameters.
     pipeline=train_pipeline,
 )
 train_dataloader = dict(
@@ -51,7 +50,7 @@ train_dataloader = dict(
     sampler=dict(type="InfiniteSampler", shuffle=True),
     dataset=dict(
         type="mmengine.ConcatDataset",
-        datasets=[coco, dict(type="RepeatDataset", times=6, dataset=bsds)],
+        datasets=[coco, dict(type="RepeatDataset", times=5, dataset=bsds)],
     ),
 )
 val_dataloader = val_evaluator = val_cfg = None

@@ -10,10 +10,10 @@ Models:
     Results:
       - Task: Superpixels
         Dataset: BSDS500, 50 test images
-        Metrics: {BR@1000: 0.894, UE@1000: 0.0811}
+        Metrics: {BR@1000: 0.901, UE@1000: 0.0760}
       - Task: Superpixels
         Dataset: LVIS, 128 images
-        Metrics: {BR@1000: 0.972, UE@1000: 0.0215}
+        Metrics: {BR@1000: 0.973, UE@1000: 0.0207}
   - Name: deepfh_8e_lvis
     In Collection: DeepFH
     Config: configs/deepfh/deepfh_8e_lvis.py

@@ -60,7 +60,7 @@ PHOTOS = {
     "data/minneapple/detection/train/images/a.png": COINS,
     "data/robust-mis/Training/1/raw.png": COINS,
     "data/robust-mis/Testing/Stage_3/1/raw.png": COINS,
-    **{f"bsds500/images/train/{n}.jpg": FIVE_SIZES for n in range(49)},
+    "bsds500/images/val/0.jpg": FIVE_SIZES,
 }
 LABEL_MAPS = {
     "ers/500/photos_0.png": segmentation.slic(COINS.pixels, 500, 0.1, channel_axis=None),
@@ -68,7 +68,7 @@ LABEL_MAPS = {
     "data/minneapple/detection/train/masks/a.png": COINS.labels,
     "data/robust-mis/Training/1/instrument_instances.png": COINS.labels,
     "data/robust-mis/Testing/Stage_3/1/instrument_instances.png": COINS.labels,
-    **{f"bsds500/groundTruth/train/{n}.png": FIVE_SIZES.labels for n in range(49)},
+    "bsds500/groundTruth/val/0.png": FIVE_SIZES.labels,
 }
 # Results on val.json, with coarse masks and with the true ones.
 COARSE = "results.json", "coarse/proposals.json", "runs/coarse/proposals.json"

@@ -1,6 +1,6 @@
 """Configs and weights as version 0.1 stored them. That version ran this file to write results.json.
 
-It had the DeepFH network that is shipped now, so new weights for that need such a run again.
+It had other weights for DeepFH than are shipped now, which moves the areas by under 0.5 %.
 own_data.txt is its config for fine-tuning, which users copied.
 """
 

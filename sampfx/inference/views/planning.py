@@ -146,7 +146,9 @@ class Plan:
     def add(self, look: Look) -> None:
         self.objects += look.count
         self._input_side = self._input_side or round(look.scale * max(look.view.size))
-        self._is_blank &= not (look.scores >= CLEAR).any()
+        # A field of objects that are too small to see can pass for one that fills the view.
+        is_uncut = ~look.view.cuts(look.boxes, self.size)
+        self._is_blank &= not (look.scores[is_uncut] >= CLEAR).any()
         if look.view in self.taken:
             self._scales[look.scale].latest.append(look)
         elif look.closer and look.closer < 1:

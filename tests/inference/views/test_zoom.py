@@ -104,6 +104,17 @@ def test_a_field_is_counted_even_if_it_is_unseen_in_the_photographs_own_pixels(s
     assert count(Zoom(BrightRegions(), 4)(image)) == 2 * (size // 64) ** 2
 
 
+def test_a_mask_that_fills_a_closer_view_does_not_end_the_search_for_unseen_objects():
+    class MistakesTheField(BrightRegions):
+        def find(self, image, budget):
+            is_trial = len(self.calls) == 2
+            return super().find(np.full_like(image, 255) if is_trial else image, budget)
+
+    image = squares((1280, 1280), 40, 40, side=3, pitch=32)
+    found = Zoom(MistakesTheField(), 4)(image)
+    assert count(found[found.compact.areas < 100]) == 40**2
+
+
 @pytest.mark.parametrize(("side", "closer"), [(896, 672), (512, 512), (256, 448)])
 def test_a_blank_photograph_costs_one_trial_at_each_scale_of_a_size_to_suit_the_model(side, closer):
     model = BrightRegions(side=side)

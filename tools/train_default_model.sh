@@ -52,7 +52,7 @@ for step; do
     sampfx-tiny) train sampfx-tiny_collages sampfx-tiny ;;
     sampfx-fast) train sampfx-fast sampfx-fast ;;
     attentionmask-r34)
-        train attentionmask-r34_coarse_coco-subset attentionmask-r34_coarse
+        train attentionmask-r34_coarse_photographs attentionmask-r34_coarse
         train attentionmask-r34 attentionmask-r34
         ;;
     deepfh-tiny) train deepfh-tiny_7k_coco-subset-bsds deepfh-tiny ;;

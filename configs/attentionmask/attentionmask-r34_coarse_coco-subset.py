@@ -60,10 +60,6 @@ train_dataloader = dict(
 test_pipeline = [load, large, _base_.test_pipeline[2]]
 val_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline, fit_to_boxes=True))
 test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
-trained_on = [
-    "595 photographs of COCO's train2017, with their masks",
-    "further masks on them, model-labelled by SAM 2.1-tiny",
-]
 
 steps = 10000
 train_cfg = dict(type="ResumableIterLoop", max_iters=steps, val_interval=steps)

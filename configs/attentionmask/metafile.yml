@@ -42,6 +42,9 @@ Models:
   - Name: attentionmask-r34_coarse_coco-subset
     In Collection: AttentionMask
     Config: configs/attentionmask/attentionmask-r34_coarse_coco-subset.py
+  - Name: attentionmask-r34_coarse_photographs
+    In Collection: AttentionMask
+    Config: configs/attentionmask/attentionmask-r34_coarse_photographs.py
   - Name: attentionmask_r50_8-128_17e_coco_one-core
     In Collection: AttentionMask
     Config: configs/attentionmask/attentionmask_r50_8-128_17e_coco_one-core.py

@@ -17,9 +17,16 @@ load_from = _base_.work_dirs + "/attentionmask-r34_coarse.safetensors"
 train_dataloader = dict(
     dataset=dict(pipeline=[*_base_.train_pipeline[:2], _base_.large, _base_.train_pipeline[3]])
 )
+trained_on = [
+    "626 photographs of COCO's train2017, with their masks",
+    "1,973 photographs of PASCAL VOC 2012, OSIE and ImageNet",
+    "masks on all of them, model-labelled by SAM 2.1-tiny and DETR",
+]
+# The first step has trained on the validation set's photographs too.
+val_dataloader = val_evaluator = val_cfg = None
 
 steps = 400
-train_cfg = dict(max_iters=steps, val_interval=steps)
+train_cfg = dict(max_iters=steps)
 optim_wrapper = dict(optimizer=dict(lr=5e-3, weight_decay=0.01), accumulative_counts=1)
 param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.1, end=20),

@@ -118,7 +118,7 @@ def test_mmdets_test_loop_scores_what_the_proposer_gives(proposals, tmp_path):
 
 @pytest.mark.parametrize(
     ("model", "recall"),
-    [("sampfx-tiny", 0.519), ("sampfx-fast", 0.414), ("attentionmask-r34", 0.281)],
+    [("sampfx-tiny", 0.519), ("sampfx-fast", 0.414), ("attentionmask-r34", 0.319)],
 )
 def test_its_recall_on_real_annotations_stays(shared_data, tmp_path, model, recall):
     content = json.loads((shared_data / "coco/annotations/val.json").read_bytes())

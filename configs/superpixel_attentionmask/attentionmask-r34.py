@@ -22,11 +22,10 @@ trained_on = [
     "1,973 photographs of PASCAL VOC 2012, OSIE and ImageNet",
     "masks on all of them, model-labelled by SAM 2.1-tiny and DETR",
 ]
-# The first step has trained on the validation set's photographs too.
-val_dataloader = val_evaluator = val_cfg = None
 
 steps = 400
-train_cfg = dict(max_iters=steps)
+# Its validation is optimistic, since the first step has trained on those photographs too.
+train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(optimizer=dict(lr=5e-3, weight_decay=0.01), accumulative_counts=1)
 param_scheduler = [
     dict(type="LinearLR", by_epoch=False, start_factor=0.1, end=20),

@@ -16,6 +16,7 @@ model = dict(
     test_cfg=dict(keep_superpixels=True, zoom=1),
 )
 train_dataloader = dict(dataset=dict(model_labels=None))
+val_dataloader = val_evaluator = val_cfg = None
 test_evaluator = dict(boundaries=True)
 
 steps = 200

@@ -11,7 +11,7 @@ Models:
       - Task: Object Proposal
         Dataset: LVIS subset
         Metrics:
-          mask AR@10: 0.109
+          mask AR@10: 0.108
           mask AR@100: 0.261
           mask AR@1000: 0.357
   - Name: superpixel-attentionmask_r34_fh_15e_coco-subset

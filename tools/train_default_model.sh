@@ -20,13 +20,15 @@ unless() {
     [ -f "$1" ] || "$python" "tools/$2" "${@:3}"
 }
 
-# train CONFIG MODEL OPTIONS...
+# [sharing=PROCESSES] train CONFIG MODEL OPTIONS...
 train() {
     local config=(configs/*/"$1.py") folder="$work/$1" weights="$work/$2.safetensors" resume=()
+    local start=("$python" tools/train.py "$config")
+    [ "${sharing:-1}" = 1 ] || start=(tools/dist_train.sh "$config" "$sharing")
     [ -f "$weights" ] && return
     # With nothing to resume, --resume is an error for a config with load_from.
     [ -f "$folder/last_checkpoint" ] && resume=(--resume)
-    "$python" tools/train.py "$config" --work-dir "$folder" ${resume[@]+"${resume[@]}"} "${@:3}"
+    "${start[@]}" --work-dir "$folder" ${resume[@]+"${resume[@]}"} "${@:3}"
     # Without the variables, the stored config names no folder of this machine.
     env -u SAMPFX_WORK_DIRS -u SAMPFX_FEATURE_CACHE -u SAMPFX_COCO_ROOT -u SAMPFX_BSDS_ROOT \
         "$python" tools/export_weights.py "$(cat "$folder/last_checkpoint")" "$weights" \
@@ -49,7 +51,10 @@ for step; do
         unless "$labels/scenes/scenes.json" teacher/draw_scenes.py "$annotations" \
             "$labels/scenes" --processes "$processes"
         ;;
-    sampfx-tiny) train sampfx-tiny_collages sampfx-tiny ;;
+    sampfx-tiny)
+        train sampfx-tiny sampfx-tiny_first
+        sharing="$processes" train sampfx-tiny_continued sampfx-tiny
+        ;;
     sampfx-fast) train sampfx-fast sampfx-fast ;;
     attentionmask-r34)
         train attentionmask-r34_coarse_photographs attentionmask-r34_coarse

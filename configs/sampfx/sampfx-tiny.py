@@ -1,4 +1,4 @@
-# The default model, with a training for one core. sampfx-tiny_collages.py has one for a GPU.
+# The default model, with the first step of its training. sampfx-tiny_continued.py has the second.
 _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 
 model = dict(

@@ -1,4 +1,4 @@
-# The default model's training: all heads at once, from nothing, on one GPU.
+# Another training of the default model: all heads at once, from nothing, on one GPU.
 _base_ = "./sampfx-tiny.py"
 
 model = dict(

@@ -1,5 +1,5 @@
 # The second step of the default model's training: all heads go on, with more views of each
-# photograph. Up to eight processes can share it, as `tools/dist_train.sh` starts them.
+# photograph. Several processes can share it, as `tools/dist_train.sh` starts them.
 _base_ = "./sampfx-tiny.py"
 
 load_from = "{{$SAMPFX_WORK_DIRS:work_dirs}}" + "/sampfx-tiny_first.safetensors"
@@ -16,8 +16,8 @@ labelled = dict(_base_.labelled, pipeline=train_pipeline)
 sources = [photographs, labelled, photographs, labelled, _base_.scenes]
 train_dataloader = dict(dataset=dict(datasets=sources))
 
-# An update has eight images, with one, two, four or eight processes.
-each = 8 // int("{{$WORLD_SIZE:1}}")
+# The processes share an update of about eight images, and each has at least one.
+each = max(round(8 / int("{{$WORLD_SIZE:1}}")), 1)
 steps = 2800 * each
 train_cfg = dict(max_iters=steps, val_interval=steps)
 optim_wrapper = dict(accumulative_counts=each)

@@ -4,8 +4,9 @@
 #
 # Arguments choose among the steps. Those on one line can run at the same time:
 #   labels
-#   sampfx-tiny  sampfx-fast  attentionmask-r34  deepfh-tiny
-#   sampfx-refiner  likeness
+#   sampfx-tiny  attentionmask-r34  deepfh-tiny
+#   sampfx-fast  sampfx-refiner
+#   likeness
 set -euo pipefail
 cd "$(dirname "$0")/.."
 python="${PYTHON:-python}"
@@ -55,7 +56,7 @@ for step; do
         train sampfx-tiny sampfx-tiny_first
         sharing="$processes" train sampfx-tiny_continued sampfx-tiny
         ;;
-    sampfx-fast) train sampfx-fast sampfx-fast ;;
+    sampfx-fast) train sampfx-fast_from-tiny sampfx-fast ;;
     attentionmask-r34)
         train attentionmask-r34_coarse_photographs attentionmask-r34_coarse
         train attentionmask-r34 attentionmask-r34

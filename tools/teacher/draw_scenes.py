@@ -22,8 +22,9 @@ from sampfx.io.images import read_image
 from sampfx.structures.masks import CompactMasks
 from sampfx.structures.patches import patches
 
-SIDE, MAX_OBJECTS = 512, 130
-# (h, w, 3) colours and an (h, w) bool mask.
+# The encoder knows where in its input a thing lies, so some scenes have the size of a test input.
+SIDES, MAX_OBJECTS = (448, 448, 448, 896), 130
+# (h, w, 3) colours and an (h, w) opacity, which is over a half on the object.
 Sprite = tuple[np.ndarray, np.ndarray]
 random = np.random.default_rng(0)
 
@@ -45,19 +46,28 @@ def textured(side: int, colour: np.ndarray, strength: float) -> np.ndarray:
 
 
 def cells(radius: float, ground: np.ndarray) -> Callable[[], Sprite]:
-    """A maker of round or oval cells of one kind."""
+    """A maker of round or oval cells of one kind. Real ones are often dim, blotchy and blurred."""
     colour = 255 - ground if random.random() < 0.6 else random.uniform(0, 255, 3)
     contrast = (colour - ground) * random.uniform(0.25, 1)
-    contrast *= max(40 / (np.abs(contrast).mean() + 1), 1)
-    oblong, bumpy, rim, grainy = random.random(4) ** 2 * [0.8, 0.12, 0.8, 0.3]
+    contrast *= max(70 / (np.abs(contrast).mean() + 1), 1)
+    oblong, grainy = random.random(2) ** 2 * [0.8, 0.3]
+    bumpy, rim, blotchy, spotty, blurred = random.random(5) ** 1.5 * [0.15, 0.7, 0.3, 0.7, 0.09]
+    dimmest, smallest = log_uniform(0.25, 0.75), random.uniform(0.45, 0.85)
+    spotty *= random.choice([-0.5, 1])
 
     def cell() -> Sprite:
-        own, stretch = radius * log_uniform(0.75, 1.3), 1 + oblong * random.uniform(0, 1.5)
-        side = int(2.6 * own * stretch) + 4
+        own, stretch = radius * log_uniform(smallest, 1.3), 1 + oblong * random.uniform(0, 1.5)
+        side = int(3.2 * own * stretch**0.5) + 4
         y, x = (np.mgrid[:side, :side] - side / 2) / own
-        depth = np.hypot(x / stretch**0.5, y * stretch**0.5) + bumpy * noise(side, own)[..., 0]
-        shade = log_uniform(0.6, 1.2) * (1 - (0.15 + 0.7 * rim) * depth.clip(0, 1) ** 4)[..., None]
-        return ground + contrast * shade * textured(side, np.ones(1), grainy), depth < 1
+        bumps, dents, blotches, spots = (
+            noise(side, own * share)[..., 0] for share in (1, 0.4, 0.5, 0.25)
+        )
+        depth = np.hypot(x / stretch**0.5, y * stretch**0.5) + bumpy * (bumps + 0.3 * dents)
+        shade = log_uniform(dimmest, 1.2) * (1 - (0.1 + rim) * depth.clip(0, 1) ** 3)
+        shade *= np.exp(blotchy * blotches + spotty * (spots - 0.8).clip(0))
+        colours = ground + contrast * shade[..., None] * textured(side, np.ones(1), grainy)
+        softness = 0.01 + blurred * random.uniform(0.5, 2)
+        return colours, (0.5 + 0.51 * np.tanh((1 - depth) / softness)).clip(0, 1)
 
     return cell
 
@@ -81,10 +91,11 @@ def copies(radius: float, cutouts: list[Sprite]) -> Callable[[], Sprite]:
 
 def scatter(image: np.ndarray, make: Callable[[], Sprite], radius: float) -> np.ndarray:
     """Paint turned sprites, many beside an earlier one. Returns their (H, W) numbers."""
-    labels, places, crowding = np.zeros(image.shape[:2], np.int32), [], random.random()
-    count = np.clip(log_uniform(0.04, 0.8) * SIDE**2 / (np.pi * radius**2), 2, MAX_OBJECTS)
+    side, places, crowding = len(image), [], random.random()
+    labels = np.zeros((side, side), np.int32)
+    count = np.clip(log_uniform(0.04, 0.8) * side**2 / (np.pi * radius**2), 2, MAX_OBJECTS)
     for _ in range(int(3 * count)):
-        place, angle = random.uniform(0, SIDE, 2), random.uniform(0, 2 * np.pi)
+        place, angle = random.uniform(0, side, 2), random.uniform(0, 2 * np.pi)
         if places and random.random() < crowding:
             step = 2 * radius * random.uniform(0.8, 1.1) * np.array([np.cos(angle), np.sin(angle)])
             place = places[random.integers(len(places))] + step
@@ -92,12 +103,12 @@ def scatter(image: np.ndarray, make: Callable[[], Sprite], radius: float) -> np.
         middle = np.array(mask.shape[::-1]) / 2
         matrix = cv2.getRotationMatrix2D(middle, random.uniform(0, 360), 1)
         matrix[:, 2] += place - middle
-        alpha = cv2.warpAffine(mask.astype(np.float32), matrix, (SIDE, SIDE))
+        alpha = cv2.warpAffine(mask.astype(np.float32), matrix, (side, side))
         inside = alpha > 0.5
         if inside.sum() < 0.3 * mask.sum() or (labels[inside] > 0).mean() > 0.2:
             continue
         colours = cv2.warpAffine(
-            colours.astype(np.float32), matrix, (SIDE, SIDE), borderMode=cv2.BORDER_REPLICATE
+            colours.astype(np.float32), matrix, (side, side), borderMode=cv2.BORDER_REPLICATE
         )
         seen = alpha > 0
         image[seen] += alpha[seen, None] * (colours[seen] - image[seen])
@@ -110,23 +121,24 @@ def scatter(image: np.ndarray, make: Callable[[], Sprite], radius: float) -> np.
 
 def scene(cutouts: list[Sprite]) -> tuple[np.ndarray, np.ndarray]:
     """An RGB uint8 image and the numbers of its objects."""
-    kind = random.choice(["cells", "copies", "noise"], p=[0.42, 0.42, 0.16])
+    kind = random.choice(["cells", "copies", "noise"], p=[0.55, 0.33, 0.12])
+    side = int(random.choice(SIDES))
     dark = kind == "cells" and random.random() < 0.55
     ground = (random.uniform(0, 30) if dark else random.uniform(40, 235)) + random.normal(0, 15, 3)
     if kind == "noise":
         grain = log_uniform(1, 2.5) if random.random() < 0.7 else log_uniform(2.5, 8)
-        image = ground + log_uniform(3, 90) * noise(SIDE, grain, random.choice([1, 3]))
-        labels = np.zeros((SIDE, SIDE), np.int32)
+        image = ground + log_uniform(3, 90) * noise(side, grain, random.choice([1, 3]))
+        labels = np.zeros((side, side), np.int32)
     else:
-        radius = log_uniform(6, 55)
-        image = textured(SIDE, ground, log_uniform(1, 6 if dark else 22)).astype(np.float32)
+        radius = log_uniform(6, 55) * (side / min(SIDES)) ** 0.5
+        image = textured(side, ground, log_uniform(1, 6 if dark else 22)).astype(np.float32)
         make = cells(radius, ground) if kind == "cells" else copies(1.2 * radius, cutouts)
         labels = scatter(image, make, radius)
         # A small image is enlarged for the network, and its grain and blur with it.
         zoom = min(log_uniform(1, 3.5 if kind == "cells" else 1.8), radius / 4)
         image = cv2.GaussianBlur(image, (0, 0), zoom * random.uniform(0.3, 0.9))
-        image += log_uniform(0.5, 8) * noise(SIDE, zoom)
-        image *= log_uniform(0.35, 1.1) if dark else 1
+        image += log_uniform(0.5, 8) * noise(side, zoom)
+        image *= log_uniform(0.3, 1.1) if dark else 1
     if random.random() < (0.7 if dark else 0.25):
         image = image.mean(2, keepdims=True).repeat(3, 2)
     return image.clip(0, 255).astype(np.uint8), labels
@@ -145,12 +157,13 @@ def cut_out(annotations_file: Path) -> list[Sprite]:
     return found
 
 
-def write_scene(cutouts: list[Sprite], folder: Path, key: int) -> list[dict]:
-    """Write the image of this number, which is also its seed. Returns its masks as RLEs."""
+def write_scene(cutouts: list[Sprite], folder: Path, key: int) -> tuple[int, list[dict]]:
+    """Write the image of this number, which is also its seed. Returns its side and its RLEs."""
     random.bit_generator.state = np.random.PCG64(key).state
     rgb, labels = scene(cutouts)
     cv2.imwrite(str(folder / f"images/{key}.jpg"), rgb[..., ::-1])
-    return CompactMasks.from_dense(labels == np.setdiff1d(labels, 0)[:, None, None]).to_rles()
+    masks = CompactMasks.from_dense(labels == np.setdiff1d(labels, 0)[:, None, None])
+    return len(rgb), masks.to_rles()
 
 
 def main() -> None:
@@ -167,9 +180,10 @@ def main() -> None:
             partial(write_scene, cut_out(arguments.annotations), arguments.output), keys
         )
     images = [
-        {"id": n, "file_name": f"images/{n}.jpg", "width": SIDE, "height": SIDE} for n in keys
+        {"id": n, "file_name": f"images/{n}.jpg", "width": side, "height": side}
+        for n, (side, _) in enumerate(drawn)
     ]
-    masks = ((key, rle) for key in keys for rle in drawn[key])
+    masks = ((key, rle) for key in keys for rle in drawn[key][1])
     objects = [
         {"id": number, "image_id": key, "category_id": 1, "segmentation": rle}
         for number, (key, rle) in enumerate(masks, 1)

@@ -13,7 +13,7 @@ train_pipeline = [
 ]
 photographs = dict(_base_.photographs, pipeline=train_pipeline)
 labelled = dict(_base_.labelled, pipeline=train_pipeline)
-sources = [photographs, labelled, photographs, labelled, _base_.scenes]
+sources = [photographs, labelled, _base_.scenes] * 2
 train_dataloader = dict(dataset=dict(datasets=sources))
 
 # The processes share an update of about eight images, and each has at least one.

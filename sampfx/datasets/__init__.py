@@ -4,7 +4,6 @@ from sampfx.datasets.boundary_crop import RandomBoundaryCrop
 from sampfx.datasets.collages import CollageDataset
 from sampfx.datasets.loading import LoadImageFromFile, LoadObjects
 from sampfx.datasets.proposal_dataset import ProposalDataset
-from sampfx.datasets.random_jpeg import RandomJPEG
 from sampfx.datasets.random_tile import RandomTile
 from sampfx.datasets.repeatable import Repeatable
 from sampfx.datasets.segmentations import LoadSegmentation, SegmentationDataset
@@ -19,7 +18,6 @@ __all__ = [
     "LoadSegmentation",
     "ProposalDataset",
     "RandomBoundaryCrop",
-    "RandomJPEG",
     "RandomTile",
     "Repeatable",
     "SegmentationDataset",

@@ -44,7 +44,7 @@ def test_finds_are_wholes_parts_or_background(tool):
     (scores, kinds), masks = zip(*expected.values(), strict=True), filled(*expected)
     found = tool("prompts").Answers(masks, np.array(scores))
     named = filled((20, 60, 100, 140))
-    finds = tool("grading").Finds(named, named[:0], found[:0], np.zeros(0), found)
+    finds = tool("grading").Finds(named, named[:0], found[:0], np.zeros(0, bool), found)
 
     assert tuple(finds.kinds(tool("ground").spans_edge(masks))) == kinds
 
@@ -64,9 +64,20 @@ def test_a_table_is_a_whole_object_only_while_it_is_bare(tool):
     expected = dict(zip(boxes, ["part", "named object", "named object"], strict=True))
     for drawn, kinds in (
         labelled.outlines(sure),
-        (detected.detected, detected.kinds(np.ones(0) > 0)),
+        (detected.detected, detected.kinds(np.zeros(3, bool))),
     ):
         assert dict(zip(map(tuple, drawn.masks.boxes.tolist()), kinds, strict=True)) == expected
+
+
+def test_a_detection_that_looks_like_ground_is_no_whole_object(tool):
+    sure = tool("prompts").Answers(filled((0, 100, 192, 192), (30, 30, 60, 60)), np.ones(2))
+    image = AnnotatedImage(1, "", 192, 192)
+    finds = tool("grading").Finds.of(image, sure, np.array([15, 16]), sure[:0])
+
+    is_ground = tool("ground").spans_edge(finds.detected.masks)
+
+    kinds = dict(zip(finds.detected.masks.areas, finds.kinds(is_ground), strict=True))
+    assert kinds == {192 * 92: "part", 30 * 30: "named object"}
 
 
 def test_a_patch_that_looks_like_the_ground_is_ground(tool, monkeypatch):

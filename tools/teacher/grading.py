@@ -66,8 +66,12 @@ class Finds:
         return self.named, self.found.masks[self.apart & spans_edge(self.found.masks)]
 
     def kinds(self, is_ground: np.ndarray) -> list[str]:
-        """Of the detected and then of the found, given which of the found look like ground."""
+        """Of the detected and then of the found, given which of all these look like ground.
+
+        In a wide box SAM may outline what is around the object, so a detection can be ground too.
+        """
         masks, scores, apart = self.found.masks, self.found.scores, self.apart
+        is_wrong, is_ground = np.split(is_ground, [len(self.is_covered)])
         kinds = np.where(is_ground & apart, BACKGROUND, PART).astype(object)
         pixels, areas, left = masks.intersections(masks), masks.areas, apart & ~is_ground
         # SAM is surest of small and crisp parts, so their wholes need a head start.
@@ -76,7 +80,7 @@ class Finds:
                 kinds[n] = "object"
                 smaller, larger = np.minimum(areas, areas[n]), np.maximum(areas, areas[n])
                 left &= (pixels[n] < 0.3 * smaller) | (smaller < UPON * larger)
-        return [*np.where(self.is_covered, PART, NAMED).tolist(), *kinds]
+        return [*np.where(self.is_covered | is_wrong, PART, NAMED).tolist(), *kinds]
 
     def outlines(self, redrawn: Answers) -> tuple[Answers, list[str]]:
         """The labelled objects' outlines, and their kinds. A covered surface keeps its own."""

@@ -40,10 +40,11 @@ def examples(settings: Settings, index: int) -> list[np.ndarray]:
 def records(settings: Settings, ground: Ground, index: int) -> tuple[list[dict], list[dict]]:
     """A photograph's model labels, and its redrawn outlines."""
     key, view, finds, redrawn = teacher(*settings).look_at(index)
-    chances = ground.chances(view, finds.found.masks)
-    # A subject that fills the photograph spans its edge too, but does not look like ground.
-    is_ground = chances > np.where(spans_edge(finds.found.masks), 0.1, 0.4)
     both = Answers.cat([finds.detected, finds.found], view.photo)
+    # A subject that fills the photograph spans its edge too, but does not look like ground.
+    limits = np.where(spans_edge(both.masks), 0.1, 0.4)
+    limits[: len(finds.detected.masks)] = 0.5
+    is_ground = ground.chances(view, both.masks) > limits
     return named(key, both, finds.kinds(is_ground)), named(key, *finds.outlines(redrawn))
 
 

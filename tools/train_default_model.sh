@@ -52,10 +52,7 @@ for step; do
         unless "$labels/scenes/scenes.json" teacher/draw_scenes.py "$annotations" \
             "$labels/scenes" --processes "$processes"
         ;;
-    sampfx-tiny)
-        train sampfx-tiny sampfx-tiny_first
-        sharing="$processes" train sampfx-tiny_continued sampfx-tiny
-        ;;
+    sampfx-tiny) sharing="$processes" train sampfx-tiny_long sampfx-tiny ;;
     sampfx-fast) train sampfx-fast_from-tiny sampfx-fast ;;
     attentionmask-r34)
         train attentionmask-r34_coarse_photographs attentionmask-r34_coarse

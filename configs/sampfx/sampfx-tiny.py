@@ -1,4 +1,4 @@
-# The default model, with the first step of its training. sampfx-tiny_continued.py has the second.
+# The default model, with a short training. sampfx-tiny_long.py has the full one.
 _base_ = "./sampfx-tiny_coarse_coco-subset.py"
 
 model = dict(

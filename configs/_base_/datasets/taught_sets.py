@@ -3,7 +3,7 @@
 labels_root = "{{$SAMPFX_WORK_DIRS:work_dirs}}" + "/labels"
 trained_on = [
     "626 photographs of COCO's train2017, with their masks",
-    "3,201 photographs of PASCAL VOC 2012, OSIE, ImageNet and Penn-Fudan",
+    "3,203 photographs of PASCAL VOC 2012, OSIE, ImageNet and Penn-Fudan",
     "masks on all of them, model-labelled by SAM 2.1-tiny and DETR",
     "1,000 drawn scenes",
 ]
